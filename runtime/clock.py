@@ -1,0 +1,77 @@
+"""Instants, and the local calendar that the network sees."""
+
+import math
+from datetime import datetime
+from functools import lru_cache
+from numbers import Real
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+
+from .arrays import Floats, Ints
+from .errors import InputError
+
+Instant = float | datetime
+
+LATEST_S = 4_102_444_800  # The year 2100. Anything later is milliseconds, or a mistake.
+QUARTER_HOUR_S = 900
+# How many values each field has. They count from 1, as 0 means that the time is unknown.
+CALENDAR_FIELDS = {"week": 53, "weekday": 7, "quarter_hour": 96}
+UNKNOWN_CALENDAR = (0, 0, 0)
+
+
+def unix_seconds(instant: object) -> float:
+    """Unix seconds from a number or an aware datetime. None becomes NaN."""
+    if instant is None:
+        return math.nan
+    if isinstance(instant, datetime):
+        if instant.tzinfo is None:
+            raise InputError("a datetime needs a time zone")
+        instant = instant.timestamp()
+    # Concrete types come first, since the abstract check is ten times slower.
+    if not isinstance(instant, (int, float, Real)):
+        raise InputError(f"{instant!r:.40} is neither Unix seconds nor a datetime")
+    if instant < 0 or instant > LATEST_S:
+        raise InputError("a time is outside 1970 to 2100: give Unix seconds, not milliseconds")
+    return float(instant)
+
+
+def required_seconds(instant: object) -> float:
+    seconds = unix_seconds(instant)
+    if math.isnan(seconds):
+        raise InputError("a time is needed, as Unix seconds or an aware datetime")
+    return seconds
+
+
+def time_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"unknown time zone {name!r}: use a name like Europe/Lisbon") from None
+
+
+def local_date(seconds: float, zone: ZoneInfo) -> str:
+    return datetime.fromtimestamp(seconds, zone).date().isoformat()
+
+
+def calendar(seconds: float, zone: ZoneInfo) -> tuple[int, int, int]:
+    """The CALENDAR_FIELDS of one instant."""
+    if math.isnan(seconds):
+        return UNKNOWN_CALENDAR
+    return _quarter_calendar(int(seconds // QUARTER_HOUR_S), zone)
+
+
+def calendars(seconds: Floats, zone: ZoneInfo) -> Ints:
+    """The CALENDAR_FIELDS of many instants, a row each."""
+    quarters = np.where(np.isnan(seconds), -1, seconds / QUARTER_HOUR_S).astype(np.int64)
+    distinct, rows = np.unique(quarters, return_inverse=True)
+    table = [_quarter_calendar(q, zone) if q >= 0 else UNKNOWN_CALENDAR for q in distinct.tolist()]
+    return np.array(table, dtype=np.int64).reshape(-1, len(CALENDAR_FIELDS)).take(rows, axis=0)
+
+
+# Zones differ from UTC by whole quarter hours, so a UTC quarter has one local calendar.
+@lru_cache(maxsize=8192)
+def _quarter_calendar(quarter: int, zone: ZoneInfo) -> tuple[int, int, int]:
+    local = datetime.fromtimestamp(quarter * QUARTER_HOUR_S, zone)
+    _, week, weekday = local.isocalendar()
+    return week, weekday, 1 + local.hour * 4 + local.minute // 15

@@ -1,0 +1,17 @@
+"""Every exception that Dropoff raises on purpose."""
+
+
+class DropoffError(Exception):
+    """The base of the others. Its text is one line, fit to show to a user."""
+
+
+class InputError(DropoffError, ValueError):
+    """A file, an argument or an event cannot be used."""
+
+
+class ModelError(DropoffError):
+    """A model cannot be loaded, or cannot answer what it was asked."""
+
+
+class DeviceError(DropoffError):
+    """The device that was asked for is not available."""

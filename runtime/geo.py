@@ -1,0 +1,79 @@
+"""Positions on the globe, and on the flat map of one city."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Bools, Floats
+from .errors import InputError
+
+EARTH_RADIUS_KM = 6371.0
+KM_PER_DEGREE = math.radians(EARTH_RADIUS_KM)
+
+
+@dataclass(frozen=True)
+class Area:
+    """A box, in degrees."""
+
+    west: float
+    south: float
+    east: float
+    north: float
+
+    def holds(self, points: Floats) -> Bools:
+        """Which (longitude, latitude) rows lie inside. NaN never does."""
+        longitude, latitude = points[:, 0], points[:, 1]
+        between_sides = (longitude >= self.west) & (longitude <= self.east)
+        return between_sides & (latitude >= self.south) & (latitude <= self.north)
+
+    def grown(self, margin_km: float) -> "Area":
+        across, up = (margin_km / km_per_degree((self.south + self.north) / 2)).tolist()
+        return Area(
+            max(self.west - across, GLOBE.west),
+            max(self.south - up, GLOBE.south),
+            min(self.east + across, GLOBE.east),
+            min(self.north + up, GLOBE.north),
+        )
+
+
+GLOBE = Area(-180.0, -90.0, 180.0, 90.0)
+
+
+class Plane:
+    """Kilometres east and north of an origin."""
+
+    def __init__(self, *, longitude: float, latitude: float) -> None:
+        self.origin = np.array([longitude, latitude], dtype=np.float64)
+        self.km_per_degree = km_per_degree(latitude)
+
+    def to_km(self, points: Floats) -> Floats:
+        return (points - self.origin) * self.km_per_degree
+
+    def to_degrees(self, points_km: Floats) -> Floats:
+        return points_km / self.km_per_degree + self.origin
+
+
+def km_per_degree(latitude: float) -> Floats:
+    """The length of a degree of longitude, then of latitude."""
+    return np.array([KM_PER_DEGREE * math.cos(math.radians(latitude)), KM_PER_DEGREE])
+
+
+def haversine_km(first: Floats, second: Floats) -> Floats:
+    """Great-circle distances between arrays whose last axis is (longitude, latitude)."""
+    first, second = np.radians(first), np.radians(second)
+    half_chord = np.sin((second - first) / 2) ** 2
+    narrowing = np.cos(first[..., 1]) * np.cos(second[..., 1])
+    term = np.minimum(half_chord[..., 1] + narrowing * half_chord[..., 0], 1.0)
+    distance_km: Floats = 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(term))
+    return distance_km
+
+
+def position(*, longitude: float, latitude: float) -> tuple[float, float]:
+    """A caller's coordinate as (longitude, latitude), checked."""
+    try:
+        if GLOBE.west <= longitude <= GLOBE.east and GLOBE.south <= latitude <= GLOBE.north:
+            return float(longitude), float(latitude)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"longitude {longitude!r:.40}, latitude {latitude!r:.40} is not a position")

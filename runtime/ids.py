@@ -1,0 +1,62 @@
+"""Ids as text, and their rows in a model's embedding tables."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Ints
+
+Id = str | int | float | None
+IdColumn = Sequence[Id] | NDArray[Any]
+
+ID_FIELDS = ("taxi_id", "call_type", "caller_id", "stand_id", "day_type")
+MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"})
+UNKNOWN_ROW = 0
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+
+
+def id_text(value: object) -> str | None:
+    """One spelling for each id: 7, 7.0, "7" and " 7.0" all give "7"."""
+    if value is None:
+        return None
+    if type(value) is int and value.bit_length() > 4096:
+        return hex(value)  # Python refuses to print so long a number in decimal.
+    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    if text.isdigit():
+        return text
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    return None if text.lower() in MISSING_WORDS else text
+
+
+def id_key(value: object) -> str | None:
+    """What a vocabulary stores. Call type "a" is call type "A"."""
+    text = id_text(value)
+    return text and text.upper()
+
+
+class Vocabulary:
+    """Known ids take rows 1, 2, 3 and so on. All others share UNKNOWN_ROW."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._rows: dict[object, int] = {key: row for row, key in enumerate(known, start=1)}
+        self._rows[None] = UNKNOWN_ROW
+        # The usual spellings then need no tidying.
+        for key, row in list(self._rows.items()):
+            if isinstance(key, str) and key.isdecimal() and len(key) < 20 and str(int(key)) == key:
+                self._rows[int(key)] = row
+
+    def row(self, value: object) -> int:
+        try:
+            return self._rows[value]
+        except (KeyError, TypeError):
+            return self._rows.get(id_key(value), UNKNOWN_ROW)
+
+    def rows(self, values: IdColumn) -> Ints:
+        if isinstance(values, np.ndarray) and values.dtype != object:
+            distinct, where = np.unique(values, return_inverse=True)
+            return self.rows(distinct.tolist())[where]
+        return np.fromiter(map(self.row, values), dtype=np.int64, count=len(values))

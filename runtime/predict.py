@@ -1,0 +1,136 @@
+"""python -m runtime.predict"""
+
+import codecs
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from . import cli
+from .answering import CoProcess, answer, bounded_lines
+from .clock import required_seconds
+from .errors import InputError
+from .files import refuse_to_overwrite, whole_file
+from .fleet import STALE_AFTER_S
+from .predictions import mark_stale
+from .predictor import BUNDLED_MODEL, Predictor
+from .readers import Reader, ReadOptions
+from .readers.columns import match_trip_columns
+from .readers.tables import find_header
+from .session import DEVICES
+from .status import BadTripError
+from .trips import Trips
+from .writers import WRITERS, Batch
+
+_PATH = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="[FILE|-]...")
+@click.option("--model", type=_PATH, default=BUNDLED_MODEL, help="[default: the Porto model]")
+@click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
+@click.option(
+    "--format", "form", type=click.Choice(list(WRITERS)), default="csv", show_default=True
+)
+@click.option("-o", "--output", type=_PATH, help="Write here instead of to standard output.")
+@click.option("--zones", "zones_file", type=_PATH, help="Add a probability for each GeoJSON zone.")
+@click.option("--plot", type=_PATH, help="Draw the first answers to this image file.")
+@click.option("--at", metavar="TIME", help="Answer a log as of this time.  [default: its end]")
+@click.option(
+    "--stale-after-s",
+    type=click.FloatRange(min=0),
+    default=STALE_AFTER_S,
+    show_default=True,
+    help="Mark a log's trips as stale after so long a silence.",
+)
+@cli.read_options
+def main(
+    files: tuple[str, ...],
+    model: Path,
+    device: str,
+    form: str,
+    output: Path | None,
+    zones_file: Path | None,
+    plot: Path | None,
+    at: str | None,
+    stale_after_s: float,
+    reading: ReadOptions,
+) -> None:
+    """Say where and when each trip in FILE will end.
+
+    With "-" and --format jsonl, each JSON line on standard input is answered as it arrives.
+    """
+    if not files and sys.stdin.isatty():
+        raise InputError("name a file of trips, or pipe one in; --help lists the options")
+    files = files or ("-",)
+    for target in (output, plot):
+        refuse_to_overwrite(target, *files, model, zones_file or "")
+    predictor = Predictor(model, device=device)
+    reader = Reader(reading, predictor.info.timezone)
+    zones = None
+    if zones_file:
+        from .zones import Zones
+
+        zones = Zones(zones_file)
+        predictor.forecast([]).probability_in(zones)  # Fail before any trip is read.
+    if plot:
+        from .plot import Picture
+
+        picture = Picture(predictor, plot)
+
+    def answers(chunks: Iterator[Trips]) -> Iterator[Batch]:
+        for trips in chunks:
+            batch = answer(predictor, trips, zones)
+            if reader.now_s is not None:
+                mark_stale(batch[0], reader.now_s, stale_after_s)
+            if plot:
+                picture.add(trips)
+            yield batch
+
+    with ExitStack() as stack:
+        if files == ("-",) and form == "jsonl" and not (output or plot or at):
+            lines = bounded_lines(sys.stdin.buffer)
+            first = next((line for line in lines if line.strip()), b"")
+            if not _begins_a_table(first, reading):
+                server = CoProcess(predictor, zones, reader.clock, dict(reading.columns))
+                return server.serve(chain([first], lines))
+            files = (_spooled(first, stack),)
+        out = codecs.getwriter("utf-8")(stack.enter_context(whole_file(output)), "backslashreplace")
+        WRITERS[form](answers(reader.under_way(files, _instant(at, reader))), out)
+        if plot:
+            picture.save()
+
+
+def _begins_a_table(line: bytes, reading: ReadOptions) -> bool:
+    """Whether CSV was piped in, which is read as any other file is."""
+    text = line.decode("utf-8-sig", "replace").strip()
+    match = partial(match_trip_columns, chosen=reading.columns)
+    try:
+        return not text.startswith(("{", "[")) and find_header(text, match) is not None
+    except InputError:
+        return True
+
+
+def _spooled(first_line: bytes, stack: ExitStack) -> str:
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "standard-input"
+    with path.open("wb") as file:
+        file.write(first_line)
+        shutil.copyfileobj(sys.stdin.buffer, file)
+    return str(path)
+
+
+def _instant(text: str | None, reader: Reader) -> float | None:
+    try:
+        return None if text is None else required_seconds(reader.clock.seconds(text, "--at"))
+    except BadTripError as error:
+        raise InputError(error.problem.message) from None
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,103 @@
+"""Answers: one as an object, many as columns."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import status
+from .arrays import Bools, Floats, Objects, filled
+from .ids import id_text
+
+
+@dataclass(slots=True)
+class Prediction:
+    """Where and when one cab comes free. What is not known is None."""
+
+    trip_id: str | None
+    taxi_id: str | None
+    latitude: float | None
+    longitude: float | None
+    radius_m: float | None
+    remaining_s: float | None
+    remaining_low_s: float | None
+    remaining_high_s: float | None
+    as_of: float | None
+    status: str
+    message: str | None
+
+    @property
+    def ok(self) -> bool:
+        """Whether there is an answer."""
+        return self.latitude is not None
+
+
+FIELDS = tuple(field.name for field in fields(Prediction))
+NUMBER_FIELDS = FIELDS[2:-2]
+
+
+class Predictions(Sequence[Prediction]):
+    """An array for each field of Prediction, in the trips' order. An unknown number is NaN."""
+
+    def __init__(self, count: int, labels: dict[str, NDArray[Any]]) -> None:
+        self._labels = {name: labels[name].copy() for name in FIELDS[:2] if name in labels}
+        numbers = np.full((len(NUMBER_FIELDS), count), np.nan)
+        self.latitude: Floats = numbers[0]
+        self.longitude: Floats = numbers[1]
+        self.radius_m: Floats = numbers[2]
+        self.remaining_s: Floats = numbers[3]
+        self.remaining_low_s: Floats = numbers[4]
+        self.remaining_high_s: Floats = numbers[5]
+        self.as_of: Floats = numbers[6]
+        self.status: Objects = filled(count, status.OK)
+        self.message: Objects = filled(count, None)
+
+    @property
+    def ok(self) -> Bools:
+        return ~np.isnan(self.latitude)
+
+    # Ids become text only when they are read, so that arrays in make no object for each trip.
+    @cached_property
+    def trip_id(self) -> Objects:
+        return self._text("trip_id")
+
+    @cached_property
+    def taxi_id(self) -> Objects:
+        return self._text("taxi_id")
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @overload
+    def __getitem__(self, index: int) -> Prediction: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Prediction]: ...
+    def __getitem__(self, index: int | slice) -> Prediction | list[Prediction]:
+        if isinstance(index, slice):
+            return [self[row] for row in range(len(self))[index]]
+        return _prediction([getattr(self, name).item(index) for name in FIELDS])
+
+    def __iter__(self) -> Iterator[Prediction]:
+        columns = [getattr(self, name).tolist() for name in FIELDS]
+        return map(_prediction, zip(*columns, strict=True))
+
+    def _text(self, name: str) -> Objects:
+        if name not in self._labels:
+            return filled(len(self), None)
+        return np.fromiter(map(id_text, self._labels[name].tolist()), object, len(self))
+
+
+def mark_stale(predictions: Predictions, now_s: float, stale_after_s: float) -> None:
+    """Flag the answers whose last fix is too old to trust. They keep their numbers."""
+    for row in np.flatnonzero(now_s - predictions.as_of > stale_after_s):
+        predictions.status[row] = status.STALE
+        predictions.message[row] = f"no fix for {now_s - predictions.as_of[row]:.0f} s"
+
+
+def _prediction(values: Sequence[Any]) -> Prediction:
+    known: list[Any] = [None if isinstance(v, float) and math.isnan(v) else v for v in values]
+    return Prediction(*known)

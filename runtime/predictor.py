@@ -1,0 +1,85 @@
+"""The class that a host embeds."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from .clock import Instant
+from .errors import ModelError
+from .forecast import Forecast
+from .ids import Id
+from .model import Model
+from .predictions import Prediction, Predictions
+from .spec import ModelInfo
+from .trips import Trip, Trips, as_columns
+
+BUNDLED_MODEL = Path(__file__).parent / "models" / "porto.onnx"
+MAX_MODEL_BYTES = 1 << 29
+
+
+class Predictor:
+    """Answers trips with one model: the bundled Porto one, unless another file is named.
+
+    It may be shared between threads, pickled and, on the CPU, forked.
+    """
+
+    def __init__(
+        self, model: str | os.PathLike[str] = BUNDLED_MODEL, *, device: str = "cpu"
+    ) -> None:
+        self._requested_device = device
+        self.reload(model)
+
+    @property
+    def info(self) -> ModelInfo:
+        return self._model.spec.info
+
+    @property
+    def device(self) -> str:
+        """Where the model really runs: "cpu" or "cuda"."""
+        return self._model.session.device
+
+    def predict(self, trip: Trip) -> Prediction:
+        """Answer one trip. A bad trip gets a status, never an exception."""
+        return self._model.predict(trip)
+
+    def predict_batch(self, trips: Iterable[Trip] | Trips) -> Predictions:
+        """Answer many trips, in their order."""
+        return self._model.predict_many(as_columns(trips))[0]
+
+    def forecast(
+        self,
+        trips: Iterable[Trip] | Trips,
+        *,
+        now: Instant | None = None,
+        idle: Mapping[Id, Sequence[float]] | Mapping[str, Sequence[float]] | None = None,
+    ) -> Forecast:
+        """Predict the trips and keep their whole distributions, for dispatch queries.
+
+        Times count from `now`, or without it from each trip's last fix. `idle` maps the taxi ids
+        of free cabs to their (longitude, latitude), so that they can be ranked too.
+        """
+        return Forecast(self._model, as_columns(trips), now, {} if idle is None else idle)
+
+    def reload(self, model: str | os.PathLike[str]) -> None:
+        """Switch to another model file. Calls under way finish on the old one.
+
+        If the file is refused, the old model goes on serving.
+        """
+        if not isinstance(model, str | os.PathLike):
+            raise ModelError(f"the model must be a path, not {model!r:.40}; omit it for Porto")
+        try:
+            if os.path.getsize(model) > MAX_MODEL_BYTES:
+                raise ModelError(f"it is over {MAX_MODEL_BYTES >> 20} MB")
+            self._model = Model(Path(model).read_bytes(), self._requested_device)
+        except OSError as error:
+            raise ModelError(f"cannot load the model {model}: {error.strerror}") from None
+        except ModelError as error:
+            raise ModelError(f"cannot load the model {model}: {error}") from None
+
+    # The graph itself travels, so a worker needs no access to the file.
+    def __getstate__(self) -> tuple[bytes, str]:
+        return self._model.graph, self._requested_device
+
+    def __setstate__(self, state: tuple[bytes, str]) -> None:
+        graph, self._requested_device = state
+        self._model = Model(graph, self._requested_device)

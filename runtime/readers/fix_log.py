@@ -1,0 +1,196 @@
+"""Files with a row for each fix, and the trips that are cut from them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import status
+from ..arrays import Bools, Floats, Ints, spans
+from ..errors import InputError
+from ..geo import GLOBE
+from ..ids import id_key, id_text
+from ..status import Problem
+from ..trips import LABEL_FIELDS, Trips, convert_each
+from .cells import FALSE_WORDS, TRUE_WORDS, TimeReader, number
+from .options import ReadOptions
+from .tables import Chunk, Table
+
+HIRED_WORDS = TRUE_WORDS | {"HIRED", "OCCUPIED", "BUSY"}
+VACANT_WORDS = FALSE_WORDS | {"VACANT", "FREE", "EMPTY", "IDLE", "AVAILABLE"}
+_NO_LABEL = 0
+
+
+class _Runs(NamedTuple):
+    """The log sorted by cab and time, and its unbroken runs of hired fixes."""
+
+    columns: dict[str, Any]
+    starts: Ints
+    lengths: Ints
+    is_latest: Bools  # No later row shares the cab (or, with no flag, the trip id).
+    seen_to_end: Bools  # A later row of the cab follows without a gap.
+
+
+class FixLog:
+    """Gathers rows in any order, from any number of files."""
+
+    def __init__(self, options: ReadOptions, clock: TimeReader) -> None:
+        self._options, self._clock = options, clock
+        hired, vacant = set(map(id_key, options.hired)), set(map(id_key, options.vacant))
+        if hired & vacant:
+            raise InputError("--hired and --vacant share a code")
+        self._flags = dict.fromkeys(vacant or VACANT_WORDS - hired, False)
+        self._flags |= dict.fromkeys(hired or HIRED_WORDS - vacant, True)
+        self._has_flag: bool | None = None
+        self._parts: defaultdict[str, list[Any]] = defaultdict(list)
+        self._codes: dict[str | None, int] = {None: _NO_LABEL}
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
+    def add(self, table: Table) -> None:
+        mapping = table.mapping
+        has_flag = "occupied" in mapping
+        if "time" not in mapping:
+            raise InputError("a log needs a time column: name it with --column time=NAME")
+        if ("taxi_id" if has_flag else "trip_id") not in mapping:
+            raise InputError(
+                "a log needs a trip id, or a vehicle and an occupancy flag: name them with "
+                "--column trip_id=NAME, or --column taxi_id=NAME --column occupied=NAME"
+            )
+        if self._has_flag not in (None, has_flag):
+            raise InputError("some files have an occupancy flag and some do not")
+        self._has_flag = has_flag
+
+        rows = faults = 0
+        first_fault = ""
+        for chunk in table.chunks():
+            problems = self._add_chunk(chunk, mapping)
+            if problems and not faults:
+                first_fault = f"row {rows + min(problems) + 1}: {problems[min(problems)].message}"
+            rows, faults = rows + len(chunk.columns["time"]), faults + len(problems)
+        if faults and faults == rows:
+            raise InputError(f"no row can be read; {first_fault}")
+        if faults:
+            self._options.notify(
+                f"note: {table.name}: {faults:,} of {rows:,} fixes were skipped, first {first_fault}"
+            )
+
+    def finished_trips(self, left_out: Counter[str]) -> Trips:
+        runs = self._runs(np.inf)
+        times = runs.columns["time"]
+        if self._has_flag:
+            cut_off, broken = runs.is_latest, ~runs.is_latest & ~runs.seen_to_end
+        else:
+            # Nothing marks the end of a trip, so one that was still reporting may have gone on.
+            steps_s = np.delete(np.diff(times), runs.starts[1:] - 1)
+            usual_step_s = np.median(steps_s) if len(steps_s) else 0
+            silent_s = times.max(initial=0) - times[runs.starts + runs.lengths - 1]
+            cut_off, broken = silent_s <= 2 * usual_step_s, np.zeros_like(runs.is_latest)
+        left_out += Counter(
+            {"cut off by the log's end": int(cut_off.sum()), "ending in a gap": int(broken.sum())}
+        )
+        return self._trips(runs, ~(cut_off | broken))
+
+    def trips_at(self, at_s: float | None) -> tuple[Trips, float | None]:
+        """The trips to predict and, if a flag says that they are under way, the instant."""
+        runs = self._runs(np.inf if at_s is None else at_s)
+        if not self._has_flag:
+            return self._trips(runs, np.ones_like(runs.is_latest)), at_s
+        now_s = float(runs.columns["time"].max(initial=0)) if at_s is None else at_s
+        return self._trips(runs, runs.is_latest), now_s
+
+    def _add_chunk(self, chunk: Chunk, mapping: dict[str, str]) -> dict[int, Problem]:
+        cells = chunk.columns
+        problems = {row: Problem(status.MALFORMED, why) for row, why in chunk.broken.items()}
+        times = convert_each(
+            lambda cell: self._clock.seconds(cell, mapping["time"]), cells["time"], np.nan, problems
+        )
+        columns: dict[str, Any] = {
+            name: self._coded(cells[name]) if name in cells else np.zeros(len(times), np.int32)
+            for name in LABEL_FIELDS
+        }
+        columns["time"] = np.array(times)
+        columns["point"] = np.array(
+            [list(map(number, cells[k])) for k in ("longitude", "latitude")]
+        ).T
+        unplaced = {mapping["time"]: np.isnan(columns["time"])}
+        if self._has_flag:
+            flags = self._hired(cells["occupied"], mapping["occupied"])
+            columns["hired"] = flags == 1
+            unplaced[mapping["occupied"]] = np.isnan(flags)
+            unplaced[mapping["taxi_id"]] = columns["taxi_id"] == _NO_LABEL
+        else:
+            columns["hired"] = np.ones(len(times), dtype=bool)
+            unplaced[mapping["trip_id"]] = columns["trip_id"] == _NO_LABEL
+
+        faults = {f"{name!r} is empty": rows for name, rows in unplaced.items()}
+        # A row with no position is kept for now, as it still says whether the cab was hired.
+        faults["it has no valid position"] = ~GLOBE.holds(columns["point"])
+        for fault, rows in faults.items():
+            for row in np.flatnonzero(rows).tolist():
+                problems.setdefault(row, Problem(status.MALFORMED, fault))
+        placed = ~np.any(list(unplaced.values()), axis=0)
+        for name, column in columns.items():
+            self._parts[name].append(column[placed])
+        return problems
+
+    def _coded(self, cells: Sequence[Any]) -> Ints:
+        texts = [cell if cell is None or type(cell) is str else str(cell) for cell in cells]
+        code = {t: self._codes.setdefault(id_text(t), len(self._codes)) for t in set(texts)}
+        return np.array([code[text] for text in texts], dtype=np.int32)
+
+    def _hired(self, cells: Sequence[Any], column: str) -> Floats:
+        texts = list(map(str, cells))
+        keys = {text: id_key(text) for text in set(texts)}
+        if unknown := sorted(key for key in keys.values() if key and key not in self._flags):
+            raise InputError(
+                f"column {column!r} holds the unknown code {unknown[0][:20]!r}: "
+                "list the codes with --hired and --vacant"
+            )
+        flag = {text: self._flags[key] if key else np.nan for text, key in keys.items()}
+        return np.array([flag[text] for text in texts], dtype=np.float64)
+
+    def _runs(self, until_s: float) -> _Runs:
+        columns = {name: np.concatenate(parts) for name, parts in self._parts.items()}
+        # Sorting on every column, with ids in the order of their text, undoes any shuffle.
+        rank = np.argsort(np.argsort(np.array([text or "" for text in self._codes], dtype=object)))
+        cab = rank[columns["taxi_id"]] * len(rank)
+        if not self._has_flag:
+            cab += rank[columns["trip_id"]]
+        keys = (
+            *np.nan_to_num(columns["point"], nan=-np.inf).T,
+            columns["hired"],
+            columns["time"],
+            cab,
+        )
+        order = np.lexsort(keys)
+        order = order[columns["time"][order] <= until_s]
+        is_last_of_instant = np.ones(len(order), dtype=bool)
+        is_last_of_instant[:-1] = (np.diff(cab[order]) != 0) | (np.diff(columns["time"][order]) > 0)
+        order = order[is_last_of_instant]
+        columns, cab = {name: column[order] for name, column in columns.items()}, cab[order]
+
+        # Each of these says how a row stands to the next.
+        same_cab = np.diff(cab, append=-1) == 0
+        no_gap = same_cab & (np.diff(columns["time"], append=0) <= self._options.max_gap_s)
+        hired = columns["hired"]
+        goes_on = no_gap & hired & np.roll(hired, -1) & (np.diff(columns["trip_id"], append=0) == 0)
+        starts = np.flatnonzero(hired & ~np.roll(goes_on, 1))
+        lasts = np.flatnonzero(hired & ~goes_on)
+        return _Runs(columns, starts, lasts - starts + 1, ~same_cab[lasts], no_gap[lasts])
+
+    def _trips(self, runs: _Runs, chosen: Bools) -> Trips:
+        starts, lengths = runs.starts[chosen], runs.lengths[chosen]
+        fixes = spans(starts, lengths)
+        usable = GLOBE.holds(runs.columns["point"][fixes])
+        owners = np.repeat(np.arange(len(starts)), lengths)[usable]
+        texts = np.array(list(self._codes), dtype=object)
+        return Trips(
+            runs.columns["point"][fixes[usable]],
+            np.bincount(owners, minlength=len(starts)),
+            times=runs.columns["time"][fixes[usable]],
+            start_time=runs.columns["time"][starts],
+            **{name: texts[runs.columns[name][starts]] for name in LABEL_FIELDS},
+        )

@@ -1,0 +1,110 @@
+"""The one module that touches onnxruntime."""
+
+import contextlib
+import io
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import Floats
+from .encoder import Feed
+from .errors import DeviceError, ModelError
+
+# Only this variable, set before the import, stops all of onnxruntime's telemetry.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+DEVICES = ("cpu", "cuda", "auto")
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+GPU_SETUP = 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]>=1.28"'
+# On a CPU, a chunk's activations stay in the cache. On either device, chunks bound the memory.
+CHUNK_ROWS = {"cpu": 64, "cuda": 8192}
+_FATAL_ONLY = 4
+
+
+class Session:
+    """A graph on one device. Any number of threads may share it."""
+
+    def __init__(self, graph: bytes, device: str) -> None:
+        if device not in DEVICES:
+            raise DeviceError(f"unknown device {device!r}: choose from {', '.join(DEVICES)}")
+        # The CPU goes first in any case, so that a bad file is never blamed on the GPU.
+        try:
+            self._session, self.device = _open(graph, PROVIDERS["cpu"]), "cpu"
+        except Exception as error:  # Its exceptions have no common base.
+            raise ModelError(f"it is not a whole ONNX file ({_first_line(error)})") from None
+        if device != "cpu":
+            try:
+                self._session, self.device = _open_on_gpu(graph), "cuda"
+            except DeviceError:
+                if device == "cuda":
+                    raise
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.widths = {output.name: output.shape[-1] for output in self._session.get_outputs()}
+
+    def run(self, names: Sequence[str], feed: Feed) -> list[Floats]:
+        try:
+            outputs: list[Floats] = self._session.run(names, feed)
+        except Exception as error:
+            raise ModelError(f"the model failed to run ({_first_line(error)})") from None
+        return outputs
+
+    def run_in_chunks(self, names: Sequence[str], feed: Feed) -> list[Floats]:
+        """`run` for any number of rows. Bound outputs land straight in the arrays returned."""
+        rows, step = len(next(iter(feed.values()))), CHUNK_ROWS[self.device]
+        if 0 < rows <= CHUNK_ROWS["cpu"]:
+            return self.run(names, feed)
+        outputs: list[Floats] = [np.empty((rows, self.widths[name]), np.float32) for name in names]
+        binding = self._session.io_binding()  # It has one user at a time, so it is never kept.
+        try:
+            for first in range(0, rows, step):
+                for name, tensor in feed.items():
+                    binding.bind_cpu_input(name, tensor[first : first + step])
+                for name, output in zip(names, outputs, strict=True):
+                    part = output[first : first + step]
+                    binding.bind_output(name, "cpu", 0, np.float32, part.shape, part.ctypes.data)
+                self._session.run_with_iobinding(binding)
+                binding.synchronize_outputs()
+        except Exception as error:
+            raise ModelError(f"the model failed to run ({_first_line(error)})") from None
+        return outputs
+
+
+def silence_onnxruntime() -> None:
+    """For commands, which own their process and report a failure in one line."""
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+
+
+def _open(graph: bytes, provider: Any) -> Any:
+    options = onnxruntime.SessionOptions()
+    # With one thread there is no pool to spin while idle, or to lose in a fork.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    session = onnxruntime.InferenceSession(graph, options, [provider], enable_fallback=False)
+    session.disable_fallback()
+    return session
+
+
+def _open_on_gpu(graph: bytes) -> Any:
+    provider = PROVIDERS["cuda"]
+    if provider not in onnxruntime.get_available_providers():
+        raise DeviceError(
+            f"the CPU build of onnxruntime is installed, or overwrote the GPU build; run: {GPU_SETUP}"
+        )
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):  # It prints, and stdout is for results.
+            onnxruntime.preload_dlls()
+            # TF32 keeps ten bits of a coordinate.
+            session = _open(graph, (provider, {"use_tf32": "0"}))
+    except Exception as error:
+        raise DeviceError(f"CUDA did not start ({_first_line(error)})") from None
+    if provider not in session.get_providers():
+        raise DeviceError("CUDA did not start: it needs an NVIDIA GPU and a driver for CUDA 13")
+    return session
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:300]

@@ -1,0 +1,267 @@
+"""One trip as an object, and many trips as columns."""
+
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import starmap
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import status
+from .arrays import Floats, Ints, filled, spans
+from .clock import Instant, unix_seconds
+from .errors import InputError
+from .ids import ID_FIELDS, Id, IdColumn
+from .status import BadTripError, Problem
+
+MAX_FIXES = 100_000
+LABEL_FIELDS = ("trip_id", *ID_FIELDS)
+TOO_LONG = Problem(status.TOO_MANY_FIXES, f"a trip may have at most {MAX_FIXES:,} fixes")
+
+_FIX = struct.Struct("dd")
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
+
+
+@dataclass(slots=True)
+class Trip:
+    """A cab's trace so far, as (longitude, latitude) pairs, and what else is known of the ride.
+
+    Without `times`, the fixes are taken to be the model's interval apart.
+    """
+
+    points: Sequence[Sequence[float]] | Floats
+    _: KW_ONLY
+    times: Sequence[Instant] | Floats | Ints | None = None
+    start_time: Instant | None = None
+    trip_id: Id = None
+    taxi_id: Id = None
+    call_type: Id = None
+    caller_id: Id = None
+    stand_id: Id = None
+    day_type: Id = None
+
+
+class Trips:
+    """Many trips as columns, with no Python object for each.
+
+    `points` holds every trace end to end, and `lengths` the number of fixes in each. `times` has
+    a value for each fix and the other columns one for each trip. NaN is an unknown time.
+    """
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        lengths: ArrayLike,
+        *,
+        times: ArrayLike | None = None,
+        start_time: ArrayLike | None = None,
+        trip_id: IdColumn | None = None,
+        taxi_id: IdColumn | None = None,
+        call_type: IdColumn | None = None,
+        caller_id: IdColumn | None = None,
+        stand_id: IdColumn | None = None,
+        day_type: IdColumn | None = None,
+    ) -> None:
+        counts = np.asarray(lengths)
+        if counts.ndim != 1 or (
+            counts.size and (counts.dtype.kind not in "iu" or counts.min() < 0)
+        ):
+            raise InputError("lengths must be one whole number of fixes for each trip")
+        self.lengths: Ints = counts.astype(np.int64, copy=False)
+        self.ends: Ints = np.cumsum(self.lengths)
+        self.starts: Ints = self.ends - self.lengths
+        trips, fixes = len(counts), int(self.lengths.sum())
+
+        self.points = _numbers("points", points, (fixes, 2))
+        self.times = None if times is None else _numbers("times", times, (fixes,))
+        self.start_time: Floats = np.full(trips, np.nan)
+        if start_time is not None:
+            self.start_time = _numbers("start_time", start_time, (trips,))
+        given = (trip_id, taxi_id, call_type, caller_id, stand_id, day_type)
+        self.labels = {
+            name: _labels(name, column, trips)
+            for name, column in zip(LABEL_FIELDS, given, strict=True)
+            if column is not None
+        }
+        # Rows that could not be put into columns keep their place, and the reason.
+        self.problems: dict[int, Problem] = {}
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def begin_times(self) -> Floats:
+        """When each trip began: its start time, or else the time of its first fix."""
+        if self.times is None or not len(self.times):
+            return self.start_time
+        borrowed = np.isnan(self.start_time) & (self.lengths > 0)
+        return np.where(borrowed, self.times.take(self.starts, mode="clip"), self.start_time)
+
+    def take(self, rows: Ints, lengths: Ints | None = None) -> "Trips":
+        """The trips at `rows`, cut to their first `lengths` fixes if that is given."""
+        lengths = self.lengths[rows] if lengths is None else lengths
+        return self.rearranged(rows, spans(self.starts[rows], lengths), lengths)
+
+    def between(self, first: int, stop: int) -> "Trips":
+        """A run of trips that shares this one's fixes."""
+        rows = np.arange(first, min(stop, len(self)))
+        fixes = slice(self.starts[rows[0]], self.ends[rows[-1]])
+        return self.rearranged(rows, fixes, self.lengths[rows])
+
+    def rearranged(self, rows: Ints, fixes: Ints | slice, lengths: Ints) -> "Trips":
+        """The trips at `rows`, with these fixes as their traces."""
+        trips = Trips(
+            self.points[fixes],
+            lengths,
+            times=None if self.times is None else self.times[fixes],
+            start_time=self.start_time[rows],
+            **{name: column[rows] for name, column in self.labels.items()},
+        )
+        if self.problems:
+            for place in np.flatnonzero(np.isin(rows, list(self.problems))).tolist():
+                trips.problems[place] = self.problems[int(rows[place])]
+        return trips
+
+
+def concatenate(parts: Sequence[Trips]) -> Trips:
+    def joined(column: Callable[[Trips], Any]) -> Any:
+        return np.concatenate([column(part) for part in parts])
+
+    def label(name: str) -> Any:
+        return joined(lambda part: part.labels.get(name, filled(len(part), None)))
+
+    def times(part: Trips) -> Floats:
+        return np.full(len(part.points), np.nan) if part.times is None else part.times
+
+    whole = Trips(
+        joined(lambda part: part.points),
+        joined(lambda part: part.lengths),
+        times=joined(times) if any(part.times is not None for part in parts) else None,
+        start_time=joined(lambda part: part.start_time),
+        **{name: label(name) for name in {name for part in parts for name in part.labels}},
+    )
+    first = 0
+    for part in parts:
+        whole.problems |= {first + row: problem for row, problem in part.problems.items()}
+        first += len(part)
+    return whole
+
+
+def as_columns(trips: Iterable[Trip] | Trips) -> Trips:
+    if isinstance(trips, Trips):
+        return trips
+    try:
+        trips = list(trips)
+        traces, clocks = [trip.points for trip in trips], [trip.times for trip in trips]
+    except (AttributeError, TypeError):
+        raise InputError("expected Trip objects, or one Trips") from None
+    return from_traces(
+        traces,
+        clocks,
+        [trip.start_time for trip in trips],
+        {name: [getattr(trip, name) for trip in trips] for name in LABEL_FIELDS},
+    )
+
+
+def from_traces(
+    traces: Iterable[Any],
+    clocks: Sequence[Any],
+    start_times: Sequence[Any],
+    labels: dict[str, Any],
+    problems: dict[int, Problem] | None = None,
+) -> Trips:
+    """Columns from one trace, list of times (or None) and start time for each trip."""
+    problems = {} if problems is None else problems
+    packed = convert_each(pack_points, traces, b"", problems)
+    lengths = np.fromiter(map(len, packed), np.int64, len(packed)) // _FIX.size
+    trips = Trips(
+        np.frombuffer(b"".join(packed)).reshape(-1, 2),
+        lengths,
+        start_time=convert_each(checked_seconds, start_times, np.nan, problems),
+        **labels,
+    )
+    if any(clock is not None for clock in clocks):
+        trips.times = np.full(len(trips.points), np.nan)
+        for row, clock in enumerate(clocks):
+            try:
+                if clock is not None:
+                    trips.times[trips.starts[row] : trips.ends[row]] = fix_times(
+                        clock, lengths[row]
+                    )
+            except BadTripError as error:
+                problems.setdefault(row, error.problem)
+    trips.problems = problems
+    return trips
+
+
+def convert_each(
+    convert: Callable[[_Item], _Value],
+    items: Iterable[_Item],
+    blank: _Value,
+    problems: dict[int, Problem],
+) -> list[_Value]:
+    """Convert each item. One that fails becomes `blank`, and its row's problem is noted."""
+    values: list[_Value] = []
+    for item in items:
+        try:
+            values.append(convert(item))
+        except BadTripError as error:
+            problems.setdefault(len(values), error.problem)
+            values.append(blank)
+    return values
+
+
+def pack_points(points: Any) -> bytes:
+    """A trace as float64 pairs. struct checks and converts lists five times faster than numpy."""
+    try:
+        if len(points) > MAX_FIXES:
+            raise BadTripError(*TOO_LONG)
+        if isinstance(points, np.ndarray) and points.shape[1:] == (2,) and points.dtype.kind == "f":
+            return points.astype(np.float64, copy=False).tobytes()
+        return b"".join(starmap(_FIX.pack, points))
+    except (struct.error, TypeError, OverflowError):
+        if points is None:
+            return b""
+        message = "the trace must be a list of [longitude, latitude] pairs of numbers"
+        raise BadTripError(status.MALFORMED, message) from None
+
+
+def checked_seconds(instant: object) -> float:
+    try:
+        return unix_seconds(instant)
+    except InputError as error:
+        raise BadTripError(status.BAD_TIME, str(error)) from None
+
+
+def fix_times(times: Any, count: int) -> Floats:
+    """One trip's `times` as Unix seconds. Their range is checked with the rest of the trip."""
+    try:
+        if len(times) == count:
+            try:
+                return np.frombuffer(struct.pack(f"{count}d", *times))
+            except (struct.error, OverflowError):
+                return np.array([checked_seconds(instant) for instant in times])
+    except TypeError:
+        pass
+    raise BadTripError(status.BAD_TIME, f"times must hold one value for each of {count} fixes")
+
+
+def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "M":
+            array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be an array of numbers") from None
+    if array.shape != shape and (array.size or shape[0]):
+        raise InputError(f"{name} has shape {array.shape}, but lengths call for {shape}")
+    return array.reshape(shape)
+
+
+def _labels(name: str, column: IdColumn, count: int) -> "np.ndarray[Any, Any]":
+    if isinstance(column, str | int) or len(column) != count or getattr(column, "ndim", 1) != 1:
+        raise InputError(f"{name} must hold one value for each of {count} trips")
+    return column if isinstance(column, np.ndarray) else np.fromiter(column, object, count)
