@@ -1,0 +1,1 @@
+"""Freeze a training run into one ONNX file. `python -m export` is the public interface."""

@@ -1,0 +1,34 @@
+"""python -m export"""
+
+from pathlib import Path
+
+import click
+
+from runtime import cli
+from runtime.files import refuse_to_overwrite
+
+
+@click.command()
+@click.argument("run", type=click.Path(file_okay=False, path_type=Path))
+@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
+def main(run: Path, output: Path) -> None:
+    """Write the finished RUN as one ONNX file, once it is shown to agree with PyTorch."""
+    from training.checkpoint import FILE_NAME, Checkpoint
+
+    from .freeze import export
+
+    refuse_to_overwrite(output, run / FILE_NAME)
+    state = Checkpoint.load(run)
+    gap_m = export(state, output)
+    click.echo(
+        f"wrote {output}: {output.stat().st_size / 1e6:.2f} MB, within {gap_m:.3f} m of PyTorch"
+    )
+    if callers := state.spec.vocabularies.get("caller_id"):
+        cli.notice(
+            f"note: the file holds {len(callers):,} caller ids; if they are phone numbers, "
+            "pseudonymise them or train with --without-callers"
+        )
+
+
+if __name__ == "__main__":
+    cli.run(main)

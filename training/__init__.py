@@ -1,0 +1,1 @@
+"""Train and evaluate Dropoff models. Its commands are public; its modules are not."""

@@ -1,0 +1,191 @@
+"""The one network: features, a trunk, a softmax over clusters, and a head that gives the point.
+
+Whatever depends on weights alone is computed once, at export.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from runtime.spec import TIME_LEVELS, Spec
+
+from .features import FEATURES, FIRST, LAST, Coordinates, Embeddings, selector, waves
+from .recipes import Recipe
+
+
+class Outputs(NamedTuple):
+    point_km: Tensor
+    logits: Tensor | None = None
+    probabilities: Tensor | None = None
+    radius_km: Tensor | None = None
+    remaining_s: Tensor | None = None
+
+
+class Network(nn.Module):
+    centres_km: Tensor
+    spreads_km: Tensor
+    # Both are 1 until calibration. `scales` holds the radius, then each step between quantiles.
+    sharpness: Tensor
+    scales: Tensor
+
+    def __init__(self, recipe: Recipe, spec: Spec, centres_km: Tensor) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.features = FEATURES[recipe.features](spec.slots)
+        self.embeddings = Embeddings(recipe, spec)
+        widths = (self.features.width + self.embeddings.width, *recipe.hidden)
+        self.trunk = nn.ModuleList(nn.Linear(*shape) for shape in pairwise(widths))
+
+        # The centroid layer. As a buffer it is frozen: no optimiser ever sees it.
+        if recipe.learn_centres:
+            self.centres_km = nn.Parameter(centres_km.clone())
+        else:
+            self.register_buffer("centres_km", centres_km.clone())
+        self.register_buffer("spreads_km", torch.zeros(len(centres_km)))
+        self.register_buffer("sharpness", torch.ones(()))
+        self.register_buffer("scales", torch.ones(1 + len(TIME_LEVELS)))
+
+        scored = recipe.bottleneck or widths[-1]
+        self.output = nn.Linear(scored, 2 if recipe.head == "direct" else len(centres_km))
+        self.bottleneck = Bottleneck(widths[-1], scored, centres_km) if recipe.bottleneck else None
+        self.focus = Focus(widths[-1], spec) if recipe.head == "focused" else None
+
+    @torch.no_grad()
+    def initialise(self, fixes_km: Tensor, sizes: Tensor, spreads_km: Tensor) -> None:
+        """Set what a new network takes from its data: a sample of fixes, and the clusters."""
+        self.spreads_km.copy_(spreads_km)
+        if isinstance(self.features, Coordinates):
+            self.features.fit(fixes_km)
+        if self.recipe.weight_sigma is None:
+            self.output.weight.normal_(std=0.02)
+            self.output.bias.copy_(((sizes + 1) / (sizes + 1).mean()).log())
+            return
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                layer.weight.normal_(std=self.recipe.weight_sigma)
+                layer.bias.zero_()
+
+    def forward(self, window_km: Tensor, elapsed_s: Tensor, ids: Tensor) -> Outputs:
+        hidden: Tensor = self.features(window_km, elapsed_s)
+        if self.embeddings.width:
+            hidden = torch.cat([hidden, self.embeddings(ids)], dim=1)
+        for layer in self.trunk:
+            hidden = layer(hidden).relu()
+        if self.recipe.head == "direct":
+            return Outputs(self.output(hidden))
+
+        logits = self._logits(hidden)
+        probabilities = logits.softmax(dim=1)
+        if self.recipe.head == "likeliest":
+            return Outputs(self.centres_km[logits.argmax(dim=1)], logits, probabilities)
+        if self.focus is None:
+            return Outputs(probabilities @ self.centres_km, logits, probabilities)
+        point_km, radius_km, remaining_s = self.focus(
+            hidden, window_km, probabilities, self.centres_km, self.scales
+        )
+        return Outputs(point_km, logits, probabilities, radius_km, remaining_s)
+
+    def _logits(self, hidden: Tensor) -> Tensor:
+        weight: Tensor = self.output.weight
+        bias: Tensor = self.output.bias
+        if self.bottleneck is not None:
+            hidden, weight = self.bottleneck(hidden), weight + self.bottleneck.shared_weight()
+        if not self.training:
+            weight, bias = weight * self.sharpness, bias * self.sharpness
+        return nn.functional.linear(hidden, weight, bias)
+
+
+class Bottleneck(nn.Linear):
+    """A narrow layer before the logits, which is what makes the network fast.
+
+    Part of each cluster's output weights is a function of where it lies, so neighbours share what
+    they learn.
+    """
+
+    cluster_waves: Tensor
+
+    def __init__(self, width: int, narrow: int, centres_km: Tensor) -> None:
+        super().__init__(width, narrow)
+        frequencies, phases = waves(32, 0.8, 60)
+        self.register_buffer("cluster_waves", (centres_km @ frequencies + phases).sin())
+        self.from_place = nn.Linear(len(phases), narrow, bias=False)
+
+    def shared_weight(self) -> Tensor:
+        weight: Tensor = self.from_place(self.cluster_waves)
+        return weight
+
+
+class Focus(nn.Module):
+    """The point, its radius and the time left.
+
+    The point with the least expected distance is a geometric median, and a weighted mean is
+    dragged away from it by every far chance. So the mean is taken twice: the second time, each
+    cluster is discounted by its squared distance from a focus that the first mean suggests. The
+    cab's own path then moves the result, which lets it follow a cab to where there is no cluster.
+    """
+
+    strides: Tensor
+    doubling: Tensor
+    pair_sums: Tensor
+    steps: Tensor
+
+    _MAX_LOG = 9.0
+    _MAX_GATE = 1.3
+    _MIN_WIDTH_KM2 = 0.02
+    # Widens the focus far from the origin, by more than float32 loses in the expanded square.
+    _WIDENING = 1.001
+
+    def __init__(self, width: int, spec: Spec) -> None:
+        super().__init__()
+        last = selector(spec.slots, LAST)
+        scales = {FIRST: 0.3, (0.75, 0): 0.3, (1.0, -4): 1.0}
+        strides = [scale * (last - selector(spec.slots, slot)) for slot, scale in scales.items()]
+        self.register_buffer("strides", torch.cat(strides, dim=1))
+        self.register_buffer("doubling", torch.eye(len(strides)).repeat_interleave(2, dim=1))
+        self.register_buffer("pair_sums", torch.eye(2).repeat(len(strides), 1))
+        # From unit outputs to a focus width in km², a radius in km and rising quantiles in seconds.
+        rising = torch.ones(len(TIME_LEVELS), len(TIME_LEVELS)).triu()
+        self.register_buffer(
+            "steps", torch.block_diag(torch.tensor([3.0]), torch.tensor([2.0]), 120 * rising)
+        )
+
+        self._sizes = [2, 2, 2, len(strides), len(self.steps)]
+        self.controls = nn.Linear(width, sum(self._sizes))
+        with torch.no_grad():
+            self.controls.weight.mul_(0.1)
+            self.controls.bias.zero_()[1] = 1.0  # The gate starts near 1.
+
+    def forward(
+        self,
+        hidden: Tensor,
+        window_km: Tensor,
+        probabilities: Tensor,
+        centres_km: Tensor,
+        scales: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        gates, aim_km, offset_km, strides, logs = self.controls(hidden).split(self._sizes, dim=1)
+        pull, gate = gates.sigmoid().split(1, dim=1)
+        steps = self.steps * torch.cat([scales.new_ones(1), scales])[:, None]
+        positives = logs.clamp(-self._MAX_LOG, self._MAX_LOG).exp() @ steps
+        width_km2, radius_km, remaining_s = positives.split([1, 1, len(TIME_LEVELS)], dim=1)
+
+        last_km = window_km[:, -2:]
+        focus_km = last_km + aim_km + pull * (probabilities @ centres_km - last_km)
+        # |centre - focus|² + width, expanded so that it is one matrix product.
+        ones = torch.ones_like(centres_km[:, :1])
+        expansion = torch.cat(
+            [-2 * centres_km, self._WIDENING * ones, self._WIDENING * ones, ones], dim=1
+        )
+        distances_km2 = nn.functional.linear(
+            torch.cat([focus_km, focus_km * focus_km, width_km2], dim=1),
+            expansion,
+            (centres_km * centres_km).sum(dim=1) + self._MIN_WIDTH_KM2,
+        )
+        sums = (probabilities / distances_km2) @ torch.cat([centres_km, ones], dim=1)
+        weighted_km, total = sums.split([2, 1], dim=1)
+
+        along_km = ((strides @ self.doubling) * (window_km @ self.strides)) @ self.pair_sums
+        point_km = last_km + self._MAX_GATE * gate * (weighted_km / total - last_km)
+        return point_km + offset_km + along_km, radius_km, remaining_s

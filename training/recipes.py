@@ -1,0 +1,130 @@
+"""Every setting of the network and the loop, and the named combinations of them."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from runtime.window import Slot
+
+OPTIMISERS = ("sgd", "adagrad", "adamw")
+SCHEDULES = ("constant", "exponential", "one-cycle")
+
+
+def two_ends(count: int, between: int = 0) -> tuple[Slot, ...]:
+    """The first and last `count` fixes, around `between` fixes at even steps along the trace."""
+    return (
+        *((0.0, step) for step in range(count)),
+        *((step / (between + 1), 0) for step in range(1, between + 1)),
+        *((1.0, step) for step in range(1 - count, 1)),
+    )
+
+
+# What features.Geometry measures between, in order along the trace.
+PATH_SLOTS: tuple[Slot, ...] = (
+    *((0.0, step) for step in (0, 2, 6)),
+    *((fraction, 0) for fraction in (0.25, 0.5, 0.75, 0.875)),
+    *((1.0, step) for step in (-16, -8, -4, -3, -2, -1, 0)),
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the 2015 method's."""
+
+    name: str
+
+    # What the network sees. An input that the data lack is left out.
+    slots: tuple[Slot, ...] = two_ends(5)
+    features: Literal["coordinates", "geometry", "recurrent"] = "coordinates"
+    inputs: tuple[str, ...] = (
+        *("caller_id", "stand_id", "taxi_id"),
+        *("week", "weekday", "quarter_hour", "day_type"),
+    )
+    embedding_width: int = 10
+    id_dropout: float = 0.0
+
+    # Its shape.
+    hidden: tuple[int, ...] = (500,)
+    bottleneck: int = 0
+    weight_sigma: float | None = 0.1  # None leaves PyTorch's own initialisation.
+    clustering: Literal["mean_shift", "k_means"] = "mean_shift"
+    max_clusters: int = 10_000
+    head: Literal["direct", "likeliest", "mean", "focused"] = "mean"
+    learn_centres: bool = False
+
+    # What it is taught.
+    distance: Literal["equirectangular", "haversine"] = "equirectangular"
+    distance_weight: float = 1.0
+    label_clusters: int = 0  # Cross-entropy spreads each label over this many; 0 turns it off.
+
+    # How.
+    optimiser: str = "sgd"
+    schedule: str = "constant"
+    rate: float = 0.01
+    weight_decay: float = 0.0
+    batch_size: int = 200
+    max_prefixes_per_trip: int = 100
+    prefixes: int | None = None  # None follows the amount of data.
+    max_prefixes: int = 12_000_000
+
+    def sized_for(self, trips: int) -> "Recipe":
+        """Fewer trips support fewer clusters, and overfit sooner."""
+        prefixes = self.prefixes or min(max(100 * trips, 200_000), self.max_prefixes)
+        if self.clustering == "k_means":
+            return replace(
+                self, prefixes=prefixes, max_clusters=min(self.max_clusters, trips // 10)
+            )
+        return replace(self, prefixes=prefixes)
+
+
+PAPER = Recipe("paper")
+DEFAULT = Recipe(
+    "default",
+    slots=PATH_SLOTS,
+    features="geometry",
+    inputs=("taxi_id", "call_type", "caller_id", "stand_id", "day_type", "weekday", "quarter_hour"),
+    embedding_width=8,
+    id_dropout=0.4,
+    hidden=(256, 256),
+    bottleneck=64,
+    weight_sigma=None,
+    clustering="k_means",
+    max_clusters=512,
+    head="focused",
+    distance_weight=0.5,
+    label_clusters=8,
+    optimiser="adamw",
+    schedule="one-cycle",
+    rate=0.004,
+    weight_decay=0.05,
+    batch_size=512,
+    max_prefixes=30_000_000,
+)
+
+# The other rungs each change one idea of the 2015 network. They share a modern optimiser, since
+# constant-rate SGD leaves more noise in a model than most of the ideas are worth.
+_TUNED = replace(PAPER, name="paper-adamw", optimiser="adamw", schedule="one-cycle", rate=0.003)
+_CLASSIFIER = replace(
+    _TUNED, name="classifier", head="likeliest", distance_weight=0, label_clusters=1
+)
+_SAMPLED = replace(_TUNED, name="sampled-path", slots=two_ends(5, between=7))
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        DEFAULT,
+        replace(DEFAULT, name="small", hidden=(128, 128), bottleneck=32, max_clusters=256),
+        PAPER,
+        _TUNED,
+        replace(_CLASSIFIER, name="logistic", hidden=(), weight_sigma=0.01),
+        replace(_TUNED, name="direct", head="direct"),
+        _CLASSIFIER,
+        replace(_CLASSIFIER, name="classifier-mean", head="mean"),
+        replace(_TUNED, name="paper-no-embeddings", inputs=()),
+        replace(_TUNED, name="paper-k1", slots=two_ends(1)),
+        replace(_TUNED, name="paper-k10", slots=two_ends(10)),
+        replace(_TUNED, name="paper-haversine", distance="haversine"),
+        replace(_TUNED, name="learnt-centres", learn_centres=True),
+        _SAMPLED,
+        replace(_SAMPLED, name="recurrent", features="recurrent"),
+    )
+}
