@@ -19,7 +19,7 @@ def require_agreement(graph: bytes, network: Network) -> float:
     model, gaps_m = Model(graph, "cpu"), []
     names = [name for name in model.session.widths if name not in (spec.CENTRES, spec.SPREADS)]
     for size in BATCH_SIZES:
-        feed, _ = model.encoder.many(random_trips(model.spec, size))
+        feed, _ = model.encoder.encode(random_trips(model.spec, size))
         with torch.no_grad():
             expected = network.eval()(*(torch.from_numpy(feed[name]) for name in spec.INPUTS))
         for name, served in zip(names, model.session.run(names, feed), strict=True):

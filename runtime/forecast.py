@@ -58,7 +58,7 @@ class Forecast:
         self._model = model
         self._now_s = None if now is None else required_seconds(now)
         self._idle_ids = np.fromiter(map(id_text, idle), object, len(idle))
-        self._idle_points = _positions(list(idle.values()), "idle positions")
+        self._idle_points = _positions(lambda: list(idle.values()), "idle positions")
         self.predictions, self._distribution = model.predict_many(trips, with_distribution=True)
 
     def likely_areas(self, count: int = 3, *, within_m: float = 750) -> LikelyAreas:
@@ -74,12 +74,9 @@ class Forecast:
     ) -> Floats:
         """The chance of ending within reach of a pickup: one for all cabs, or one for each."""
         probabilities, within_km = self._probabilities, _amount("within_m", within_m) / 1000
-        if np.shape(latitude) != np.shape(longitude) or np.shape(latitude) not in (
-            (),
-            (len(probabilities),),
-        ):
+        pickups = _positions(lambda: np.column_stack([longitude, latitude]), "pickups")
+        if len(pickups) not in (1, len(probabilities)):
             raise InputError("give one pickup, or one for each cab")
-        pickups = _positions(np.column_stack([np.ravel(longitude), np.ravel(latitude)]), "pickups")
         pickups_km, clusters = self._model.plane.to_km(pickups), self._model.clusters
         if len(pickups) == 1:
             return _as_probability(probabilities @ clusters.shares_near(pickups_km, within_km)[0])
@@ -144,8 +141,9 @@ def _amount(name: str, value: object) -> float:
     return float(value)
 
 
-def _positions(pairs: Any, what: str) -> Floats:
+def _positions(gather: Callable[[], Any], what: str) -> Floats:
     try:
+        pairs = gather()
         points = np.array(pairs, dtype=np.float64).reshape(len(pairs), 2)
         if GLOBE.holds(points).all():
             return points

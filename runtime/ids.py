@@ -13,7 +13,10 @@ Id = str | int | float | None
 IdColumn = Sequence[Id] | NDArray[Any]
 
 ID_FIELDS = ("taxi_id", "call_type", "caller_id", "stand_id", "day_type")
-MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"})
+# How R, pandas, spreadsheets and databases write an empty cell.
+MISSING_WORDS = frozenset(
+    {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
+)
 UNKNOWN_ROW = 0
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
@@ -29,7 +32,7 @@ def id_text(value: object) -> str | None:
         return text
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return whole[1]
-    return None if text.lower() in MISSING_WORDS else text
+    return None if text in MISSING_WORDS else text
 
 
 def id_key(value: object) -> str | None:

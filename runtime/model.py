@@ -1,6 +1,5 @@
 """A loaded model file. It never changes, so a call that holds one sees one model throughout."""
 
-import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from .clusters import Clusters
 from .encoder import Encoder
 from .errors import InputError, ModelError
 from .geo import GLOBE
-from .ids import id_text
+from .one_trip import OneTrip
 from .predictions import Prediction, Predictions
 from .screening import screen
 from .session import Session
@@ -36,51 +35,25 @@ class Model:
             raise ModelError("it is an ONNX file, but not one that Dropoff exported")
         self.spec = spec.Spec.from_json(self.session.metadata[spec.METADATA_KEY])
         self._has_uncertainty = spec.RADIUS in self.session.widths
-        self._outputs = [spec.POINT] + [spec.RADIUS, spec.REMAINING] * self._has_uncertainty
+        self.outputs = [spec.POINT] + [spec.RADIUS, spec.REMAINING] * self._has_uncertainty
         try:
             self.plane = self.spec.plane
             self.encoder = Encoder(self.spec)
-            self._frame = (*self.plane.origin.tolist(), *self.plane.km_per_degree.tolist())
+            self.one_trip = OneTrip(self.session, self.spec, self.encoder, self.outputs)
             # A file that cannot answer is refused now, before it replaces one that can.
             trial = self.predict(Trip([self.spec.origin]))
         except (InputError, LookupError, TypeError, ValueError, ArithmeticError) as error:
             raise ModelError(f"its metadata are damaged ({error})") from None
-        if trial.latitude is None or math.isnan(trial.latitude):
+        if not trial.ok:
             raise ModelError("it is damaged: it gives no answer for a cab in its own city")
 
     @cached_property
     def clusters(self) -> Clusters:
-        encoded = self.encoder.one(Trip([self.spec.origin]))
-        assert encoded is not None
-        centres_km, spreads_km = self.session.run([spec.CENTRES, spec.SPREADS], encoded[0])
-        return Clusters(self.plane, centres_km, spreads_km)
+        feed, _ = self.encoder.encode(Trips([self.spec.origin], [1]))
+        return Clusters(self.plane, *self.session.run([spec.CENTRES, spec.SPREADS], feed))
 
     def predict(self, trip: Trip) -> Prediction:
-        """The latency-critical path: plain floats, and as few numpy calls as will do."""
-        encoded = self.encoder.one(trip)
-        if encoded is None:
-            return self.predict_many(as_columns([trip]))[0][0]
-        feed, as_of = encoded
-        outputs = self.session.run(self._outputs, feed)
-        ((east_km, north_km),) = outputs[0].tolist()
-        longitude, latitude, km_per_degree_east, km_per_degree_north = self._frame
-        radius_m = median_s = low_s = high_s = None
-        if self._has_uncertainty:
-            radius_m, (times_s,) = outputs[1].item() * 1000, outputs[2].tolist()
-            median_s, low_s, high_s = times_s[spec.MEDIAN], times_s[spec.LOW], times_s[spec.HIGH]
-        return Prediction(
-            id_text(trip.trip_id),
-            id_text(trip.taxi_id),
-            min(max(latitude + north_km / km_per_degree_north, GLOBE.south), GLOBE.north),
-            min(max(longitude + east_km / km_per_degree_east, GLOBE.west), GLOBE.east),
-            radius_m,
-            median_s,
-            low_s,
-            high_s,
-            None if math.isnan(as_of) else as_of,
-            "ok",
-            None,
-        )
+        return self.one_trip.predict(trip) or self.predict_many(as_columns([trip]))[0][0]
 
     def predict_many(
         self, trips: Trips, *, with_distribution: bool = False
@@ -110,8 +83,8 @@ class Model:
         if not len(rows):
             return
         rows = rows + first
-        feed, answers.as_of[rows] = self.encoder.many(trips)
-        names = self._outputs + [name for name in kept if name not in self._outputs]
+        feed, answers.as_of[rows] = self.encoder.encode(trips)
+        names = self.outputs + [name for name in kept if name not in self.outputs]
         outputs = dict(zip(names, self.session.run_in_chunks(names, feed), strict=True))
 
         longitude, latitude = self.plane.to_degrees(outputs[spec.POINT]).T

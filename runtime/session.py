@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,8 +22,11 @@ DEVICES = ("cpu", "cuda", "auto")
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 GPU_SETUP = 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]>=1.28"'
 # On a CPU, a chunk's activations stay in the cache. On either device, chunks bound the memory.
-CHUNK_ROWS = {"cpu": 64, "cuda": 8192}
+CHUNK_ROWS = {"cpu": 256, "cuda": 8192}
 _FATAL_ONLY = 4
+
+# For each tensor of one row, its `struct` type code and its width.
+Layout = dict[str, tuple[str, int]]
 
 
 class Session:
@@ -49,7 +53,7 @@ class Session:
         try:
             outputs: list[Floats] = self._session.run(names, feed)
         except Exception as error:
-            raise ModelError(f"the model failed to run ({_first_line(error)})") from None
+            raise _run_error(error) from None
         return outputs
 
     def run_in_chunks(self, names: Sequence[str], feed: Feed) -> list[Floats]:
@@ -64,13 +68,63 @@ class Session:
                 for name, tensor in feed.items():
                     binding.bind_cpu_input(name, tensor[first : first + step])
                 for name, output in zip(names, outputs, strict=True):
-                    part = output[first : first + step]
-                    binding.bind_output(name, "cpu", 0, np.float32, part.shape, part.ctypes.data)
+                    _bind_output(binding, name, output[first : first + step])
                 self._session.run_with_iobinding(binding)
                 binding.synchronize_outputs()
         except Exception as error:
-            raise ModelError(f"the model failed to run ({_first_line(error)})") from None
+            raise _run_error(error) from None
         return outputs
+
+
+class BoundCall:
+    """Runs one row through buffers that are bound once. It has one user at a time."""
+
+    def __init__(self, session: Session, inputs: Layout, outputs: Sequence[str]) -> None:
+        self._session = session._session
+        self._binding = self._session.io_binding()
+        self._on_gpu = session.device != "cpu"
+        self._given = struct.Struct("".join(f"{count}{code}" for code, count in inputs.values()))
+        self._taken = struct.Struct(f"{sum(session.widths[name] for name in outputs)}f")
+        self._input, self._output = bytearray(self._given.size), bytearray(self._taken.size)
+        self._feed = _views(self._input, inputs)
+        self._bind_inputs()
+        for name, view in _views(
+            self._output, {name: ("f", session.widths[name]) for name in outputs}
+        ).items():
+            _bind_output(self._binding, name, view)
+
+    def __call__(self, values: list[float]) -> tuple[float, ...]:
+        self._given.pack_into(self._input, 0, *values)
+        try:
+            if self._on_gpu:  # There, binding is what copies an input.
+                self._bind_inputs()
+            self._session.run_with_iobinding(self._binding)
+            if self._on_gpu:
+                self._binding.synchronize_outputs()
+        except Exception as error:
+            raise _run_error(error) from None
+        return self._taken.unpack(self._output)
+
+    def _bind_inputs(self) -> None:
+        for name, view in self._feed.items():
+            self._binding.bind_cpu_input(name, view)
+
+
+def _views(buffer: bytearray, layout: Layout) -> Feed:
+    views, offset = {}, 0
+    for name, (code, count) in layout.items():
+        dtype = {"f": np.float32, "q": np.int64}[code]
+        views[name] = np.frombuffer(buffer, dtype, count, offset).reshape(1, count)
+        offset += views[name].nbytes
+    return views
+
+
+def _bind_output(binding: Any, name: str, array: Floats) -> None:
+    binding.bind_output(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+
+
+def _run_error(error: Exception) -> ModelError:
+    return ModelError(f"the model failed to run ({_first_line(error)})")
 
 
 def silence_onnxruntime() -> None:

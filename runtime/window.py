@@ -1,7 +1,10 @@
 """Pick the fixed number of positions that a network sees from a trace of any length."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from .trips import Trips
 
 # A place on the trace: a fraction of its length, plus an offset in fixes.
 Slot = tuple[float, int]
+Point = Sequence[float]
 
 # Keeps a rounding error in the times from adding a step to the trace.
 STEP_TOLERANCE = 1e-3
@@ -26,7 +30,9 @@ class Window:
         self.fractions = np.array([fraction for fraction, _ in slots], dtype=np.float64)
         self.offsets = np.array([offset for _, offset in slots], dtype=np.int64)
         self.interval_s = interval_s
-        self._steps_of_one = lru_cache(maxsize=1024)(lambda last: self.steps(np.array([last]))[0])
+        self._picker = lru_cache(maxsize=1024)(
+            lambda last: itemgetter(*self.steps(np.array([last]))[0].tolist())
+        )
 
     def steps(self, last: Ints) -> Ints:
         """The fix in each slot, for traces whose last fixes have these indices."""
@@ -50,20 +56,31 @@ class Window:
         timeline_s = trips.times - np.repeat(trips.times[trips.ends - 1], trips.lengths)
         timeline_s += np.repeat(end_s, trips.lengths)
         wanted_s = end_s[:, None] - np.minimum(ago_s, elapsed_s[:, None])
-        return _interpolate(wanted_s, timeline_s, trips.points), elapsed_s
+        # As complex numbers, longitude and latitude share one search.
+        pairs = np.ascontiguousarray(trips.points).view(np.complex128)[:, 0]
+        return np.interp(wanted_s, timeline_s, pairs)[..., None].view(np.float64), elapsed_s
 
-    def of_one(self, points: Floats, times: Floats | None) -> tuple[Floats, float]:
-        """`of_many` for a single trace, in a tenth of the time."""
-        if times is None:
-            last = len(points) - 1
-            return points.take(self._steps_of_one(last), axis=0), last * self.interval_s
-        elapsed_s = float(times[-1] - times[0])
-        last = -int((STEP_TOLERANCE - elapsed_s / self.interval_s) // 1)
-        ago_s = np.minimum((last - self._steps_of_one(last)) * self.interval_s, elapsed_s)
-        return _interpolate(-ago_s, times - times[-1], points), elapsed_s
+    def of_one(self, points: Sequence[Point]) -> tuple[Sequence[Point], float]:
+        """`of_many` for one trace, in plain Python."""
+        last = len(points) - 1
+        return self._picker(last)(points), last * self.interval_s
 
-
-def _interpolate(wanted_s: Floats, times_s: Floats, points: Floats) -> Floats:
-    # As complex numbers, longitude and latitude share one search.
-    pairs = np.ascontiguousarray(points).view(np.complex128)[:, 0]
-    return np.interp(wanted_s, times_s, pairs)[..., None].view(np.float64)
+    def of_one_timed(
+        self, points: Sequence[Point], times: list[float]
+    ) -> tuple[Sequence[Point], float]:
+        elapsed_s = times[-1] - times[0]
+        last = math.ceil(elapsed_s / self.interval_s - STEP_TOLERANCE)
+        window: list[Point] = []
+        for step in self._picker(last)(range(last + 1)):
+            wanted_s = max(times[-1] - (last - step) * self.interval_s, times[0])
+            before = bisect_right(times, wanted_s) - 1
+            east, north = points[before]
+            if late_s := wanted_s - times[before]:
+                share = late_s / (times[before + 1] - times[before])
+                next_east, next_north = points[before + 1]
+                east, north = (
+                    east + share * (next_east - east),
+                    north + share * (next_north - north),
+                )
+            window.append((east, north))
+        return window, elapsed_s

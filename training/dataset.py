@@ -90,8 +90,8 @@ def load(
     by_time = by_time[is_original[by_time]]
     count = min(round(len(by_time) * VALIDATION_SHARE), MAX_VALIDATION_TRIPS)
     is_held = np.zeros(len(summary), dtype=bool)
-    if count:
-        is_held[by_time[-count:] if hold_out_latest else by_time[:: len(by_time) // count]] = True
+    last_first = by_time[::-1] if hold_out_latest else np.random.default_rng(0).permutation(by_time)
+    is_held[last_first[:count]] = True
 
     held, first = [], 0
     for place, part in enumerate(parts):

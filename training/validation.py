@@ -30,7 +30,7 @@ class Validation:
         trips, rows, _ = screen(cases.trips, spec.info.area, spec.info.interval_s)
         if not len(rows):
             raise InputError("none of the latest trips, which are held out, lies in the city")
-        feed, _ = Encoder(spec).many(trips)
+        feed, _ = Encoder(spec).encode(trips)
         self._inputs = [torch.from_numpy(feed[name]).to(device) for name in INPUTS]
         self._plane = spec.plane
         self._destinations, self._remaining_s = cases.destinations[rows], cases.remaining_s[rows]

@@ -28,7 +28,7 @@ _MISSING_NUMBER = re.compile(r"\b(nan|null|none|na)\b", re.IGNORECASE)
 
 def is_missing(cell: object) -> bool:
     if isinstance(cell, str):
-        return cell.strip().lower() in MISSING_WORDS
+        return cell.strip() in MISSING_WORDS
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 

@@ -47,6 +47,11 @@ class Table:
     places: dict[str, int]
     rows: Iterator[Row]
 
+    @classmethod
+    def of_fields(cls, name: str, mapping: dict[str, str], rows: Iterator[Row]) -> "Table":
+        """For rows that hold just the mapped fields, in that order."""
+        return cls(name, list(mapping.values()), {f: p for p, f in enumerate(mapping)}, rows)
+
     @property
     def mapping(self) -> dict[str, str]:
         names = {field: self.header[place].strip() for field, place in self.places.items()}
@@ -100,6 +105,8 @@ def text_table(name: str, lines: Iterator[str], match: Matcher) -> Table:
     head = list(islice((line for line in lines if line.strip()), HEADER_WITHIN_LINES))
     if not head:
         raise InputError("the file is empty")
+    if "".join("".join(head[:2])[:200].split()).startswith("[{"):
+        raise InputError("it is a JSON array: write one object on each line instead")
     for number, line in enumerate(head):
         if line.lstrip().startswith("{"):
             return _json_table(name, chain(head, lines), match)
@@ -185,34 +192,39 @@ def _json_table(name: str, lines: Iterator[str], match: Matcher) -> Table:
         keys = key_of_field(tuple(record))
         return [record.get(keys[field]) if field in keys else None for field in header]
 
-    places = {field: place for place, field in enumerate(header)}
-    return Table(name, list(header.values()), places, map(cells, chain(head, objects)))
+    return Table.of_fields(name, header, map(cells, chain(head, objects)))
 
 
 def _parquet_table(path: Path, match: Matcher) -> Table:
     import duckdb
 
-    def rows(relation: Any) -> Iterator[Row]:
+    path.stat()  # DuckDB would take a missing file's name for a pattern or an address.
+    name = [glob.escape(str(path.resolve()))]
+    database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    try:
+        schema = database.execute("DESCRIBE FROM read_parquet(?)", name).fetchall()
+    except duckdb.Error as error:
+        raise InputError(f"it is not a whole Parquet file: {error}") from None
+    names, kinds = [column[0] for column in schema], [column[1] for column in schema]
+    if (places := match(names)) is None:
+        raise NoHeaderError(f"the columns are {names!r:.200}")
+
+    def selected(place: int) -> str:
+        if "TIME ZONE" not in kinds[place]:
+            return f"#{place + 1}"
+        # As text, a time keeps its offset and needs no pytz.
+        return f"#{place + 1}::VARCHAR{'[]' if kinds[place].endswith('[]') else ''}"
+
+    def rows(columns: str) -> Iterator[Row]:
         try:
-            while some := relation.fetchmany(_CHUNK_ROWS):
+            result = database.execute(f"SELECT {columns} FROM read_parquet(?)", name)
+            while some := result.fetchmany(_CHUNK_ROWS):
                 yield from some
         except duckdb.Error as error:
             raise InputError(f"it is damaged: {error}") from None
 
-    path.stat()  # DuckDB would take a missing file's name for a pattern or an address.
-    database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-    try:
-        relation = database.read_parquet(glob.escape(str(path.resolve())))
-    except duckdb.Error as error:
-        raise InputError(f"it is not a whole Parquet file: {error}") from None
-    if (places := match(relation.columns)) is None:
-        raise NoHeaderError(f"the columns are {relation.columns!r:.200}")
-    # As text, a time with a zone keeps its offset and needs no pytz.
-    wanted = [
-        f"#{place + 1}" + ("::VARCHAR[]" if kind.endswith("[]") else "::VARCHAR") * ("ZONE" in kind)
-        for place in places.values()
-        for kind in [str(relation.types[place])]
-    ]
-    header = [relation.columns[place] for place in places.values()]
-    places = {field: place for place, field in enumerate(places)}
-    return Table(str(path), header, places, rows(relation.project(", ".join(wanted))))
+    return Table.of_fields(
+        str(path),
+        {field: names[place] for field, place in places.items()},
+        rows(", ".join(map(selected, places.values()))),
+    )

@@ -1,0 +1,117 @@
+// A host for a Dropoff model, written from docs/model-file.md.
+import { readFile } from "node:fs/promises";
+import * as ort from "onnxruntime-web";
+import protobuf from "protobufjs";
+
+const KM_PER_DEGREE = (6371 * Math.PI) / 180;
+const GLOBE = { west: -180, south: -90, east: 180, north: 90 };
+const WILD_BEYOND_KM = 600;
+const DAY_MS = 86_400_000;
+
+// onnxruntime's JavaScript binding does not show a model's metadata.
+const ModelProto = protobuf
+  .parse(
+    `syntax = "proto3";
+     message Entry { string key = 1; string value = 2; }
+     message ModelProto { repeated Entry metadata = 14; }`,
+  )
+  .root.lookupType("ModelProto");
+
+const kmPerDegree = (latitude) => [KM_PER_DEGREE * Math.cos((latitude * Math.PI) / 180), KM_PER_DEGREE];
+
+const holds = (box, [longitude, latitude], [across, up] = [0, 0]) =>
+  longitude >= box.west - across && longitude <= box.east + across &&
+  latitude >= box.south - up && latitude <= box.north + up;
+
+export class Predictor {
+  static async open(path) {
+    const bytes = await readFile(path);
+    const spec = JSON.parse(ModelProto.decode(bytes).metadata.find(({ key }) => key === "dropoff").value);
+    if (spec.format_version !== 1) throw new Error(`cannot read format ${spec.format_version}`);
+    ort.env.wasm.numThreads = 1;
+    return new Predictor(spec, await ort.InferenceSession.create(bytes));
+  }
+
+  constructor(spec, session) {
+    this.spec = spec;
+    this.session = session;
+    this.scale = kmPerDegree(spec.origin[1]);
+    this.rows = Object.fromEntries(
+      Object.entries(spec.vocabularies).map(([name, ids]) => [name, new Map(ids.map((id, i) => [id, i + 1]))]),
+    );
+    const parts = ["year", "month", "day", "hour", "minute"].map((part) => [part, "numeric"]);
+    this.clock = new Intl.DateTimeFormat("en-US", {
+      timeZone: spec.info.timezone,
+      hourCycle: "h23",
+      ...Object.fromEntries(parts),
+    });
+  }
+
+  async predict(trip) {
+    const status = this.screen(trip);
+    if (status !== "ok") return { status };
+    const { as_of, ...inputs } = this.encode(trip);
+    const outputs = await this.session.run({
+      window_km: new ort.Tensor("float32", inputs.window_km, [1, inputs.window_km.length]),
+      elapsed_s: new ort.Tensor("float32", inputs.elapsed_s, [1, 1]),
+      ids: new ort.Tensor("int64", inputs.ids.map(BigInt), [1, inputs.ids.length]),
+    });
+    const [longitude, latitude] = this.spec.origin.map((zero, i) => zero + outputs.point_km.data[i] / this.scale[i]);
+    const [remaining_low_s, , remaining_s, , remaining_high_s] = outputs.remaining_s?.data ?? [];
+    const radius_m = outputs.radius_km && outputs.radius_km.data[0] * 1000;
+    return { status, latitude, longitude, radius_m, remaining_s, remaining_low_s, remaining_high_s, as_of };
+  }
+
+  screen({ points, times, start_time }) {
+    const isTime = (time) => Number.isFinite(time) && time >= 0 && time <= 4_102_444_800;
+    if (!points.length) return "empty_trace";
+    if (!isTime(start_time ?? 0)) return "bad_time";
+    if (times && !(times.length === points.length && times.every(isTime))) return "bad_time";
+    if (!points.flat().every(Number.isFinite)) return "not_finite";
+    if (!points.every((point) => holds(GLOBE, point))) return "out_of_range";
+    return points.some((point) => holds(this.spec.info.area, point)) ? "ok" : "outside_area";
+  }
+
+  encode(trip) {
+    const { area, interval_s, inputs } = this.spec.info;
+    const timeOf = (i) => trip.times?.[i] ?? (trip.start_time ?? 0) + i * interval_s;
+    const sorted = trip.points.map((point, i) => ({ point, time: timeOf(i) })).sort((a, b) => a.time - b.time);
+    const reach = kmPerDegree((area.south + area.north) / 2).map((km) => WILD_BEYOND_KM / km);
+    const fixes = sorted.filter(({ point }) => holds(area, point, reach));
+    const [first, last] = [fixes[0].time, fixes.at(-1).time];
+
+    const steps = Math.ceil((last - first) / interval_s - 0.001);
+    const window_km = this.spec.slots.flatMap(([fraction, offset]) => {
+      const step = Math.min(Math.max(Math.floor(fraction * steps) + offset, 0), steps);
+      const point = positionAt(fixes, Math.max(last - (steps - step) * interval_s, first));
+      return point.map((degrees, i) => (degrees - this.spec.origin[i]) * this.scale[i]);
+    });
+
+    const start = trip.start_time ?? (trip.times ? sorted[0].time : null);
+    const calendar = start === null ? {} : this.calendar(start);
+    const ids = inputs.map((name) => calendar[name] ?? this.rows[name]?.get(idKey(trip[name])) ?? 0);
+    return { window_km, elapsed_s: [last - first], ids, as_of: start === null ? null : last };
+  }
+
+  calendar(seconds) {
+    const parts = this.clock.formatToParts(seconds * 1000).map(({ type, value }) => [type, Number(value)]);
+    const { year, month, day, hour, minute } = Object.fromEntries(parts);
+    const date = Date.UTC(year, month - 1, day);
+    const weekday = new Date(date).getUTCDay() || 7;
+    const thursday = new Date(date + (4 - weekday) * DAY_MS); // It decides an ISO week's year.
+    const week = 1 + Math.floor((thursday - Date.UTC(thursday.getUTCFullYear(), 0, 1)) / (7 * DAY_MS));
+    return { week, weekday, quarter_hour: 1 + hour * 4 + Math.floor(minute / 15) };
+  }
+}
+
+function idKey(id) {
+  return String(id ?? "").trim().replace(/^(-?\d+)[.,]0+$/, "$1").toUpperCase();
+}
+
+function positionAt(fixes, time) {
+  const index = fixes.findLastIndex((fix) => fix.time <= time);
+  const [before, after] = [fixes[index], fixes[index + 1]];
+  if (before.time === time) return before.point;
+  const share = (time - before.time) / (after.time - before.time);
+  return before.point.map((degrees, i) => degrees + share * (after.point[i] - degrees));
+}

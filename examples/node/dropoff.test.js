@@ -1,0 +1,34 @@
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { test } from "node:test";
+import { Predictor } from "./dropoff.js";
+
+const root = new URL("../../", import.meta.url);
+const MODELS = {
+  "reference/format-1/vectors.json": "reference/format-1/model.onnx",
+  "reference/porto-vectors.json": "runtime/models/porto.onnx",
+};
+
+function assertClose(actual, expected, tolerance, name) {
+  if (typeof expected !== "number") return assert.equal(actual ?? null, expected, name);
+  assert.ok(Math.abs(actual - expected) <= tolerance, `${name}: ${actual} is not ${expected}`);
+}
+
+for (const [vectors, model] of Object.entries(MODELS)) {
+  const { tolerances, cases } = JSON.parse(await readFile(new URL(vectors, root)));
+  const predictor = await Predictor.open(new URL(model, root));
+
+  for (const { name, trip, inputs, answer } of cases) {
+    test(`${model}: ${name}`, async () => {
+      for (const [tensor, values] of Object.entries(inputs ?? {})) {
+        const actual = predictor.encode(trip)[tensor];
+        assert.equal(actual.length, values.length);
+        values.forEach((value, i) => assertClose(actual[i], value, tolerances[tensor], tensor));
+      }
+      const prediction = await predictor.predict(trip);
+      for (const [field, value] of Object.entries(answer)) {
+        assertClose(prediction[field], value, tolerances[field], field);
+      }
+    });
+  }
+}

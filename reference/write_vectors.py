@@ -1,0 +1,91 @@
+"""Print the reference vectors of a model: python -m reference.write_vectors MODEL.onnx"""
+
+import json
+import math
+import sys
+from datetime import datetime
+from typing import Any
+
+from runtime import Predictor, Trip
+from runtime.predictions import NUMBER_FIELDS
+from runtime.screening import screen
+from runtime.spec import ELAPSED, IDS, WINDOW, Spec
+from runtime.trips import as_columns
+
+TOLERANCES = (
+    dict.fromkeys(NUMBER_FIELDS, 0.5)
+    | {"latitude": 1e-5, "longitude": 1e-5, "radius_m": 1.0, "as_of": 1e-3}
+    | {WINDOW: 1e-4, ELAPSED: 1e-3, IDS: 0}
+)
+
+
+def instant(text: str) -> int:
+    return int(datetime.fromisoformat(text).timestamp())
+
+
+def raw_trips(model: Spec) -> dict[str, dict[str, Any]]:
+    start, (longitude, latitude) = instant("2014-08-14T17:57:17Z"), model.origin
+    known = {name: ids[0] for name, ids in model.vocabularies.items()}
+
+    def drive(fixes: int, **fields: Any) -> dict[str, Any]:
+        curve = [(longitude + 0.0008 * i, latitude + 0.004 * math.sin(i / 6)) for i in range(fixes)]
+        return {
+            "points": [[round(x, 6), round(y, 6)] for x, y in curve],
+            "start_time": start,
+        } | fields
+
+    def timed(*seconds: float) -> dict[str, Any]:
+        return drive(len(seconds), times=[start + s for s in seconds], start_time=None)
+
+    points = drive(9)["points"]
+    return {
+        **{f"{count} fixes": drive(count, **known) for count in (1, 2, 4, 12, 45)},
+        "no ids and no clock": drive(12, start_time=None),
+        "unknown ids": drive(12, **dict.fromkeys(known, "never seen")),
+        "ids spelled loosely": drive(
+            12, **{k: f" {v.lower()}{'.0' * v.isdigit()}" for k, v in known.items()}
+        ),
+        "before the clocks go forward": drive(8, start_time=instant("2014-03-30T00:59:00Z")),
+        "after the clocks go forward": drive(8, start_time=instant("2014-03-30T01:01:00Z")),
+        "before the clocks go back": drive(8, start_time=instant("2014-10-26T00:30:00Z")),
+        "after the clocks go back": drive(8, start_time=instant("2014-10-26T01:30:00Z")),
+        "week 53": drive(8, start_time=instant("2016-01-01T12:00:00Z")),
+        "one timed fix": timed(0),
+        "a fix every 5 s": timed(*range(0, 200, 5)),
+        "a fix every 60 s": timed(*range(0, 400, 60)),
+        "irregular fixes": timed(0, 7.5, 31, 32, 80, 141, 150.25),
+        "fixes out of order, and a repeated time": timed(45, 0, 15, 70, 15, 30),
+        "a wild fix": drive(0, points=[*points[:4], [0, 0], *points[5:]]),
+        "a wild last fix": drive(0, points=[*points, [0, 0]]),
+        "leaving the area": drive(0, points=[*points, [longitude, model.info.area.north + 0.5]]),
+        "empty": drive(0),
+        "longitude and latitude swapped": drive(0, points=[point[::-1] for point in points]),
+        "beyond the pole": drive(0, points=[*points, [longitude, 91]]),
+        "milliseconds": drive(3, start_time=start * 1000),
+    }
+
+
+def case(predictor: Predictor, name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    trip, info, inputs = Trip(**fields), predictor.info, None
+    if (answer := predictor.predict(trip)).ok:
+        screened = screen(as_columns([trip]), info.area, info.interval_s)[0]
+        feed, _ = predictor._model.encoder.encode(screened)
+        inputs = {
+            key: [round(value, 6) for value in rows[0].tolist()] for key, rows in feed.items()
+        }
+    numbers = {
+        field: (value := getattr(answer, field)) and round(value, 7) for field in NUMBER_FIELDS
+    }
+    return {
+        "name": name,
+        "trip": fields,
+        "inputs": inputs,
+        "answer": {"status": answer.status, **numbers},
+    }
+
+
+if __name__ == "__main__":
+    served = Predictor(sys.argv[1])
+    cases = (json.dumps(case(served, *item)) for item in raw_trips(served._model.spec).items())
+    print(f'{{"model_id": "{served.info.id}", "tolerances": {json.dumps(TOLERANCES)}, "cases": [')
+    print(",\n".join(cases), "]}", sep="\n")

@@ -1,0 +1,88 @@
+"""The two promises: released names keep working, and released models keep their answers."""
+
+import inspect
+import json
+from dataclasses import fields
+from importlib import import_module
+from operator import attrgetter
+
+import pytest
+
+import runtime
+from runtime import Predictor, Trip
+from runtime.predictor import BUNDLED_MODEL
+from runtime.zones import Zones
+
+from ..helpers import ROOT, TINY_MODEL
+
+VECTORS = {TINY_MODEL: "format-1/vectors.json", BUNDLED_MODEL: "porto-vectors.json"}
+RIDE = "trip_id taxi_id call_type caller_id stand_id day_type"
+SIGNATURES = {
+    "Trip": f"points * times start_time {RIDE}",
+    "Trips": f"points lengths * times start_time {RIDE}",
+    "Predictor": "model * device",
+    "Predictor.predict": "trip",
+    "Predictor.predict_batch": "trips",
+    "Predictor.forecast": "trips * now idle",
+    "Predictor.reload": "model",
+    "Forecast.likely_areas": "count * within_m",
+    "Forecast.probability_near": "* latitude longitude within_m",
+    "Forecast.probability_in": "zones",
+    "Forecast.probability_free": "* within_s",
+    "Forecast.rank": "* latitude longitude travel_time",
+    "Fleet": "predictor * stale_after_s expire_after_s",
+    "Fleet.trip_started": "taxi_id * time trip_id call_type caller_id stand_id day_type",
+    "Fleet.fix": "taxi_id * time latitude longitude",
+    "Fleet.trip_ended": "taxi_id * time",
+    "Fleet.states": "* now",
+    "Fleet.predict": "* now",
+    "Fleet.forecast": "* now",
+}
+
+
+@pytest.mark.parametrize("model", VECTORS, ids=["format 1", "bundled"])
+def test_reference_vectors(model):
+    vectors = json.loads((ROOT / "reference" / VECTORS[model]).read_text())
+    predictor, trips = Predictor(model), [Trip(**case["trip"]) for case in vectors["cases"]]
+    assert predictor.info.id == vectors["model_id"]
+    for answers in (predictor.predict_batch(trips), map(predictor.predict, trips)):
+        for case, answer in zip(vectors["cases"], answers, strict=True):
+            for field, value in case["answer"].items():
+                expected = pytest.approx(value, abs=vectors["tolerances"].get(field))
+                assert getattr(answer, field) == expected, case["name"]
+
+
+def test_public_names(tiny):
+    errors = "DeviceError DropoffError InputError ModelError"
+    classes = "Fleet Forecast Prediction Predictions Predictor Trip Trips"
+    assert set(runtime.__all__) == {*errors.split(), *classes.split()}
+    assert all(issubclass(getattr(runtime, name), runtime.DropoffError) for name in errors.split())
+    assert [*inspect.signature(Zones).parameters] == ["geojson"]
+    info = "id recipe area timezone first_date last_date interval_s inputs validation credit"
+    assert [field.name for field in fields(tiny.info)] == info.split()
+
+
+@pytest.mark.parametrize(("name", "expected"), SIGNATURES.items())
+def test_public_arguments(name, expected):
+    found = []
+    for parameter in inspect.signature(attrgetter(name)(runtime)).parameters.values():
+        found += ["*"] * (parameter.kind is parameter.KEYWORD_ONLY and "*" not in found)
+        found += [parameter.name] * (parameter.name != "self")
+    assert found == expected.split()
+
+
+READING = "--column --hired --vacant --input-timezone --time-format --max-gap-s"
+FLAGS = {
+    "runtime.predict": f"--model --device --format -o --output --zones --plot --at --stale-after-s {READING}",
+    "training.train": "--out --recipe --timezone --device --resume --init --dry-run --without-callers "
+    f"--interval-s --credit --seed --prefixes --batch-size --optimiser --schedule --rate --compile {READING}",
+    "training.evaluate": f"--answers --against --json --report {READING}",
+    "training.sweep": f"--recipe --optimiser --schedule --prefixes --timezone --device --seed --plot {READING}",
+    "export.__main__": "-o --output",
+}
+
+
+@pytest.mark.parametrize(("module", "expected"), FLAGS.items())
+def test_public_flags(module, expected):
+    parameters = import_module(module).main.params
+    assert {flag for p in parameters for flag in p.opts if flag[0] == "-"} == set(expected.split())
