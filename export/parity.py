@@ -15,7 +15,7 @@ _OTHER_LIMITS = {spec.REMAINING: 1.0, spec.PROBABILITIES: 1e-3}
 
 
 def require_agreement(graph: bytes, network: Network) -> float:
-    """The largest gap in the point or the radius, in metres. Raises if any output is too far off."""
+    """The largest gap in the point or the radius, in metres. Raises if any output is off."""
     model, gaps_m = Model(graph, "cpu"), []
     names = [name for name in model.session.widths if name not in (spec.CENTRES, spec.SPREADS)]
     for size in BATCH_SIZES:

@@ -14,7 +14,8 @@ Objects = NDArray[np.object_]
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """Every range(start, start + length), end to end."""
     ends = np.cumsum(lengths)
-    return np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
+    indices: Ints = np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
+    return indices
 
 
 def filled(count: int, value: object) -> Objects:

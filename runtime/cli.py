@@ -104,5 +104,5 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
         command(reading=ReadOptions(**flags, notify=notice), **arguments)
 
     for option in reversed(_READ_OPTIONS):
-        gather = option(gather)  # type: ignore[assignment]
+        gather = option(gather)
     return gather

@@ -3,7 +3,6 @@
 import math
 from datetime import datetime
 from functools import lru_cache
-from numbers import Real
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -28,8 +27,7 @@ def unix_seconds(instant: object) -> float:
         if instant.tzinfo is None:
             raise InputError("a datetime needs a time zone")
         instant = instant.timestamp()
-    # Concrete types come first, since the abstract check is ten times slower.
-    if not isinstance(instant, (int, float, Real)):
+    if not isinstance(instant, (int, float, np.integer, np.floating)):
         raise InputError(f"{instant!r:.40} is neither Unix seconds nor a datetime")
     if instant < 0 or instant > LATEST_S:
         raise InputError("a time is outside 1970 to 2100: give Unix seconds, not milliseconds")

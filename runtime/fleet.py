@@ -103,7 +103,9 @@ class Fleet:
         """The cab's trace is its fixes from `time` on, including any that have already come."""
         time_s = required_seconds(time)
         values = (trip_id, taxi_id, call_type, caller_id, stand_id, day_type)
-        given = {k: v for k, v in zip(LABEL_FIELDS, values, strict=True) if v is not None}
+        given: dict[str, Id] = {
+            k: v for k, v in zip(LABEL_FIELDS, values, strict=True) if v is not None
+        }
         with self._lock:
             cab = self._cab(taxi_id)
             if time_s >= cab.started_s:

@@ -1,6 +1,6 @@
 """python -m runtime.predict"""
 
-import codecs
+import io
 import shutil
 import sys
 import tempfile
@@ -99,9 +99,12 @@ def main(
             first = next((line for line in lines if line.strip()), b"")
             if not _begins_a_table(first, reading):
                 server = CoProcess(predictor, zones, reader.clock, dict(reading.columns))
-                return server.serve(chain([first], lines))
+                server.serve(chain([first], lines))
+                return
             files = (_spooled(first, stack),)
-        out = codecs.getwriter("utf-8")(stack.enter_context(whole_file(output)), "backslashreplace")
+        file = stack.enter_context(whole_file(output))
+        out = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+        stack.callback(out.detach)
         WRITERS[form](answers(reader.under_way(files, _instant(at, reader))), out)
         if plot:
             picture.save()

@@ -13,7 +13,9 @@ from .trips import MAX_FIXES, TOO_LONG, Trips
 WILD_BEYOND_KM = 600.0
 
 _EMPTY = Problem(status.EMPTY_TRACE, "the trace has no fixes")
-_BAD_TIME = Problem(status.BAD_TIME, "times must all be Unix seconds between 1970 and 2100")
+_BAD_TIME = Problem(
+    status.BAD_TIME, "each time must be Unix seconds from 1970 to 2100, not milliseconds"
+)
 
 
 def screen(trips: Trips, area: Area, interval_s: float) -> tuple[Trips, Ints, dict[int, Problem]]:

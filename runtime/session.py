@@ -18,9 +18,13 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
+ONNXRUNTIME_VERSION: str = onnxruntime.__version__
 DEVICES = ("cpu", "cuda", "auto")
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-GPU_SETUP = 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]>=1.28"'
+GPU_SETUP = (
+    "pip uninstall -y onnxruntime onnxruntime-gpu && "
+    'pip install "onnxruntime-gpu[cuda,cudnn]>=1.28"'
+)
 # On a CPU, a chunk's activations stay in the cache. On either device, chunks bound the memory.
 CHUNK_ROWS = {"cpu": 256, "cuda": 8192}
 _FATAL_ONLY = 4
@@ -146,7 +150,7 @@ def _open_on_gpu(graph: bytes) -> Any:
     provider = PROVIDERS["cuda"]
     if provider not in onnxruntime.get_available_providers():
         raise DeviceError(
-            f"the CPU build of onnxruntime is installed, or overwrote the GPU build; run: {GPU_SETUP}"
+            f"onnxruntime's CPU build is installed, or overwrote its GPU build; run: {GPU_SETUP}"
         )
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # It prints, and stdout is for results.

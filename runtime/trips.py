@@ -1,9 +1,10 @@
 """One trip as an object, and many trips as columns."""
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import KW_ONLY, dataclass
-from itertools import starmap
+from itertools import repeat, starmap
+from operator import attrgetter, is_not
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ LABEL_FIELDS = ("trip_id", *ID_FIELDS)
 TOO_LONG = Problem(status.TOO_MANY_FIXES, f"a trip may have at most {MAX_FIXES:,} fixes")
 
 _FIX = struct.Struct("dd")
+_GETTERS = {name: attrgetter(name) for name in ("points", "times", "start_time", *LABEL_FIELDS)}
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
@@ -154,15 +156,11 @@ def as_columns(trips: Iterable[Trip] | Trips) -> Trips:
         return trips
     try:
         trips = list(trips)
-        traces, clocks = [trip.points for trip in trips], [trip.times for trip in trips]
+        columns = {name: list(map(getter, trips)) for name, getter in _GETTERS.items()}
     except (AttributeError, TypeError):
         raise InputError("expected Trip objects, or one Trips") from None
-    return from_traces(
-        traces,
-        clocks,
-        [trip.start_time for trip in trips],
-        {name: [getattr(trip, name) for trip in trips] for name in LABEL_FIELDS},
-    )
+    labels = {name: columns[name] for name in LABEL_FIELDS if _any_given(columns[name])}
+    return from_traces(columns["points"], columns["times"], columns["start_time"], labels)
 
 
 def from_traces(
@@ -179,10 +177,10 @@ def from_traces(
     trips = Trips(
         np.frombuffer(b"".join(packed)).reshape(-1, 2),
         lengths,
-        start_time=convert_each(checked_seconds, start_times, np.nan, problems),
+        start_time=_as_seconds(start_times, problems),
         **labels,
     )
-    if any(clock is not None for clock in clocks):
+    if _any_given(clocks):
         trips.times = np.full(len(trips.points), np.nan)
         for row, clock in enumerate(clocks):
             try:
@@ -236,16 +234,26 @@ def checked_seconds(instant: object) -> float:
 
 
 def fix_times(times: Any, count: int) -> Floats:
-    """One trip's `times` as Unix seconds. Their range is checked with the rest of the trip."""
+    """One trip's `times` as Unix seconds."""
+    if not isinstance(times, Sized) or getattr(times, "ndim", 1) != 1 or len(times) != count:
+        raise BadTripError(status.BAD_TIME, f"times must hold one value for each of {count} fixes")
+    problems: dict[int, Problem] = {}
+    seconds = _as_seconds(times, problems)
+    if problems:
+        raise BadTripError(*problems[min(problems)])
+    return seconds
+
+
+def _as_seconds(instants: Any, problems: dict[int, Problem]) -> Floats:
+    """Plain numbers are taken in one call, and their range is left for screening to check."""
     try:
-        if len(times) == count:
-            try:
-                return np.frombuffer(struct.pack(f"{count}d", *times))
-            except (struct.error, OverflowError):
-                return np.array([checked_seconds(instant) for instant in times])
-    except TypeError:
-        pass
-    raise BadTripError(status.BAD_TIME, f"times must hold one value for each of {count} fixes")
+        return np.frombuffer(struct.pack(f"{len(instants)}d", *instants))
+    except (struct.error, OverflowError):
+        return np.array(convert_each(checked_seconds, instants, np.nan, problems))
+
+
+def _any_given(values: Iterable[object]) -> bool:
+    return any(map(is_not, values, repeat(None)))
 
 
 def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -32,7 +32,7 @@ class Zones:
     def __init__(self, geojson: str | os.PathLike[str] | Mapping[str, Any]) -> None:
         try:
             document = geojson if isinstance(geojson, Mapping) else _read(Path(geojson))
-            features = document["features"] if "features" in document else [document]
+            features = document.get("features", [document])
             self.names = tuple(_name(feature, row) for row, feature in enumerate(features))
             self._shapes = list(map(_polygon, features, self.names))
         except InputError:

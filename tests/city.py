@@ -1,4 +1,4 @@
-"""A seeded, simulated city whose rules a model can learn. Its cabs drive east-west, then north-south."""
+"""A seeded, simulated city whose rules a model can learn. Cabs drive along one axis at a time."""
 
 import csv
 import json

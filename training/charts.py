@@ -74,7 +74,14 @@ def coverage_by_size(scores: Scores, claims: Floats, measure: str, label: str) -
 
 def cluster_map(centres_km: Floats, spreads_km: Floats, reach_km: float) -> Figure:
     figure, axes = _map(reach_km)
-    dots = axes.scatter(*centres_km.T, c=spreads_km.clip(0.01), s=9, norm=LogNorm(), cmap="viridis")
+    dots = axes.scatter(
+        centres_km[:, 0],
+        centres_km[:, 1],
+        c=spreads_km.clip(0.01),
+        s=9,
+        norm=LogNorm(),
+        cmap="viridis",
+    )
     figure.colorbar(dots, label="the cluster's spread, km")
     return figure
 

@@ -32,8 +32,8 @@ def find_centres(destinations_km: Floats, plane: Plane, recipe: Recipe, seed: in
     fitted = MeanShift(bandwidth=BANDWIDTH_DEGREES, seeds=seeds).fit(
         sample_km / plane.km_per_degree
     )
-    centres_km = fitted.cluster_centers_[: recipe.max_clusters] * plane.km_per_degree
-    return centres_km
+    largest_first: Floats = fitted.cluster_centers_
+    return largest_first[: recipe.max_clusters] * plane.km_per_degree
 
 
 def nearest(points_km: Floats, centres_km: Floats, count: int) -> tuple[Floats, Ints]:

@@ -79,7 +79,8 @@ def _as_text(figures: dict[str, Any]) -> str:
         f"{figures['cases']:,} cases from {figures['trips']:,} trips, with 95% intervals",
         f"{'':15}{'mean km':28}median km",
         *(
-            f"{name:15}{estimate(figures, f'{prefix}mean_km'):28}{estimate(figures, f'{prefix}median_km')}"
+            f"{name:15}{estimate(figures, f'{prefix}mean_km'):28}"
+            f"{estimate(figures, f'{prefix}median_km')}"
             for name, prefix in (("model", ""), ("last position", "last_position_"))
         ),
     ]

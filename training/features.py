@@ -15,7 +15,6 @@ from .recipes import Recipe
 FIRST: Slot = (0.0, 0)
 LAST: Slot = (1.0, 0)
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-_CLOCK_DROPOUT = 0.05
 
 
 def selector(slots: tuple[Slot, ...], slot: Slot | None) -> Tensor:
@@ -30,7 +29,7 @@ def selector(slots: tuple[Slot, ...], slot: Slot | None) -> Tensor:
 
 
 def waves(count: int, shortest_km: float, longest_km: float) -> tuple[Tensor, Tensor]:
-    """Frequencies and phases for sin(position @ frequencies + phases): each wave, and its cosine."""
+    """The terms of sin(position @ frequencies + phases): each wave, and then its cosine."""
     wavelengths_km = torch.logspace(math.log10(shortest_km), math.log10(longest_km), count)
     angles = torch.arange(count) * _GOLDEN_ANGLE
     frequencies = torch.stack([angles.cos(), angles.sin()]) * 2 * math.pi / wavelengths_km
@@ -43,9 +42,9 @@ class Coordinates(nn.Module):
     mean_km: Tensor
     deviation_km: Tensor
 
-    def __init__(self, slots: tuple[Slot, ...]) -> None:
+    def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.width = 2 * len(slots)
+        self.width = 2 * len(recipe.slots)
         self.register_buffer("mean_km", torch.zeros(self.width))
         self.register_buffer("deviation_km", torch.ones(self.width))
 
@@ -53,21 +52,21 @@ class Coordinates(nn.Module):
         self.mean_km.copy_(fixes_km.mean(0).repeat(len(self.mean_km) // 2))
         self.deviation_km.copy_(fixes_km.std(0).clamp(min=0.01).repeat(len(self.mean_km) // 2))
 
-    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> Tensor:
-        return (window_km - self.mean_km) / self.deviation_km
+    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> list[Tensor]:
+        return [(window_km - self.mean_km) / self.deviation_km]
 
 
 class Recurrent(Coordinates):
     """The final states of a bidirectional GRU that reads the window in order."""
 
-    def __init__(self, slots: tuple[Slot, ...], state_width: int = 48) -> None:
-        super().__init__(slots)
+    def __init__(self, recipe: Recipe, state_width: int = 48) -> None:
+        super().__init__(recipe)
         self.width = 2 * state_width
         self.gru = nn.GRU(2, state_width, batch_first=True, bidirectional=True)
 
-    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> Tensor:
-        _, states = self.gru(super().forward(window_km, elapsed_s).unflatten(1, (-1, 2)))
-        return torch.cat([states[0], states[1]], dim=1)
+    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> list[Tensor]:
+        _, states = self.gru(super().forward(window_km, elapsed_s)[0].unflatten(1, (-1, 2)))
+        return [states[0], states[1]]
 
 
 class Geometry(nn.Module):
@@ -77,14 +76,17 @@ class Geometry(nn.Module):
     """
 
     legs: Tensor
-    pair_sums: Tensor
+    sums: Tensor
+    floors: Tensor
     frequencies: Tensor
     phases: Tensor
+    is_start_wave: Tensor
 
     _STANDING_KM = 0.02  # A shorter leg is GPS noise, so its direction fades out.
 
-    def __init__(self, slots: tuple[Slot, ...]) -> None:
+    def __init__(self, recipe: Recipe) -> None:
         super().__init__()
+        slots, self._dropout = recipe.slots, recipe.id_dropout
         quarters: list[Slot] = [FIRST, (0.25, 0), (0.5, 0), (0.75, 0), (0.875, 0)]
         behind: list[Slot] = [(1.0, -steps) for steps in (1, 2, 3, 4, 8, 16)]
         legs: list[tuple[Slot | None, Slot]] = [
@@ -95,21 +97,66 @@ class Geometry(nn.Module):
         ]
         columns = [selector(slots, end) - selector(slots, start) for start, end in legs]
         self.register_buffer("legs", torch.cat(columns, dim=1))
-        self.register_buffer("pair_sums", torch.block_diag(*[torch.ones(2, 2)] * len(legs)))
+        # From squared legs and elapsed time to the squared length under each leg's two axes, then
+        # each squared length once more and the elapsed time, which take logarithms.
+        pair = torch.ones(2, 1)
+        sizes = torch.block_diag(*[pair] * len(legs), torch.tensor([1 / 300]))
+        floors = torch.tensor([self._STANDING_KM**2] * 3 * len(legs) + [0.05])
+        self.register_buffer("sums", torch.cat([sizes[:, :-1].repeat_interleave(2, 1), sizes], 1))
+        self.register_buffer("floors", floors)
 
-        banks = [(LAST, waves(40, 0.4, 20)), (FIRST, waves(16, 0.8, 20)), (LAST, waves(2, 80, 80))]
-        self.register_buffer(
-            "frequencies", torch.cat([selector(slots, s) @ f for s, (f, _) in banks], dim=1)
-        )
+        banks = [(FIRST, waves(14, 0.8, 20)), (LAST, waves(34, 0.5, 20)), (LAST, waves(2, 80, 80))]
+        frequencies = [selector(slots, slot) @ bank for slot, (bank, _) in banks]
+        self.register_buffer("frequencies", torch.cat(frequencies, dim=1))
         self.register_buffer("phases", torch.cat([phases for _, (_, phases) in banks]))
-        self.width = 3 * len(legs) + len(self.phases) + 1
+        self.register_buffer(
+            "is_start_wave", torch.arange(len(self.phases)) < frequencies[0].shape[1]
+        )
+        self.width = len(floors) + len(self.phases)
 
-    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> Tensor:
+    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> list[Tensor]:
         legs_km = window_km @ self.legs
-        lengths_km = ((legs_km * legs_km) @ self.pair_sums + self._STANDING_KM**2).sqrt()
-        sizes = torch.cat([lengths_km[:, ::2], elapsed_s / 300 + 0.05], dim=1)
+        squares = torch.cat([legs_km * legs_km, elapsed_s], dim=1)
+        lengths_km, sizes = (
+            torch.addmm(self.floors, squares, self.sums).sqrt().split(self.legs.shape[1], dim=1)
+        )
         places = torch.addmm(self.phases, window_km, self.frequencies).sin()
-        return torch.cat([legs_km / lengths_km, sizes.log(), places], dim=1)
+        if self.training:  # The exact start is the easiest way to recognise a training trip.
+            places = places.masked_fill(
+                self.is_start_wave & (torch.rand_like(elapsed_s) < self._dropout), 0
+            )
+        return [legs_km / lengths_km, sizes.log(), places]
+
+
+class Grid(nn.Module):
+    """A learnt vector for the map square of the last fix, and one for that of the first.
+
+    It knows the junctions and ranks that are too fine for waves. Beyond its edge, the border
+    squares go on for ever.
+    """
+
+    to_squares: Tensor
+    middle: Tensor
+    to_rows: Tensor
+    first_rows: Tensor
+
+    # With a power of two across it too, every device rounds a fix into the same square.
+    _SIDE_KM = 16
+
+    def __init__(self, slots: tuple[Slot, ...], across: int, width: int) -> None:
+        super().__init__()
+        self.width, self._across = 2 * width, across
+        ends = torch.cat([selector(slots, LAST), selector(slots, FIRST)], dim=1)
+        self.register_buffer("to_squares", ends * across / self._SIDE_KM)
+        self.register_buffer("middle", torch.full((4,), across / 2))
+        self.register_buffer("to_rows", torch.block_diag(*[torch.tensor([[across], [1.0]])] * 2))
+        self.register_buffer("first_rows", torch.tensor([0.0, across**2]))
+        self.table = nn.Parameter(0.02 * torch.randn(2 * across**2, width))
+
+    def forward(self, window_km: Tensor) -> Tensor:
+        squares = torch.addmm(self.middle, window_km, self.to_squares).clamp(0, self._across - 1)
+        rows = torch.addmm(self.first_rows, squares.floor(), self.to_rows).long()
+        return nn.functional.embedding(rows, self.table).flatten(1)
 
 
 class Embeddings(nn.Module):
@@ -140,13 +187,15 @@ class Embeddings(nn.Module):
             "is_clock", torch.tensor([name in CALENDAR_FIELDS for name in fields]), persistent=False
         )
 
+    def thinned(self, ids: Tensor) -> Tensor:
+        """In training, `ids` with some made unknown."""
+        if not (self.training and self._dropout):
+            return ids
+        draws = torch.rand(len(ids), ids.shape[1] + 1, device=ids.device)
+        # A trip with no start time lacks the whole calendar, so those fields drop together.
+        return ids * (torch.where(self.is_clock, draws[:, -1:], draws[:, :-1]) > self._dropout)
+
     def forward(self, ids: Tensor) -> Tensor:
-        if self.training and self._dropout:
-            draws = torch.rand(len(ids), ids.shape[1] + 1, device=ids.device)
-            # A trip with no start time lacks the whole calendar, so those fields drop together.
-            ids = ids * torch.where(
-                self.is_clock, draws[:, -1:] > _CLOCK_DROPOUT, draws[:, :-1] > self._dropout
-            )
         return nn.functional.embedding(ids + self.offsets, torch.cat(list(self.tables))).flatten(1)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from runtime.arrays import Floats, Ints
 
@@ -30,5 +31,7 @@ def _draws(groups: int) -> Iterator[Ints]:
         yield np.bincount(random.integers(groups, size=groups), minlength=groups)
 
 
-def _central(estimates: list[float]) -> list[float]:
-    return [float(bound) for bound in np.quantile(estimates, [0.025, 0.975])]
+def _central(estimates: ArrayLike) -> list[float]:
+    return [
+        float(bound) for bound in np.quantile(np.asarray(estimates, dtype=float), [0.025, 0.975])
+    ]

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from runtime.errors import InputError
 
 from .checkpoint import Checkpoint
 from .losses import Loss
+from .network import Network
 from .optimisers import make_optimiser, rate_at
 from .prefixes import Batch, Prefixes
 from .validation import Validation
@@ -29,7 +30,13 @@ class DivergedError(InputError):
 
 class Trainer:
     def __init__(
-        self, state: Checkpoint, prefixes: Prefixes, device: torch.device, *, compiled: bool = False
+        self,
+        state: Checkpoint,
+        prefixes: Prefixes,
+        device: torch.device,
+        teachers: Sequence[Network] = (),
+        *,
+        compiled: bool = False,
     ) -> None:
         self._state, self._prefixes, self._device = state, prefixes, device
         self._recipe, self._network = state.recipe, state.network.to(device)
@@ -41,7 +48,10 @@ class Trainer:
         loss = Loss(self._recipe, state.spec.origin[1]).to(device)
 
         def loss_of(batch: Batch) -> Tensor:
-            value: Tensor = loss(self._network(batch.window_km, batch.elapsed_s, batch.ids), batch)
+            inputs = batch.window_km, batch.elapsed_s, batch.ids
+            with torch.no_grad():
+                lessons = [teacher(*inputs) for teacher in teachers]
+            value: Tensor = loss(self._network(*inputs), batch, lessons)
             return value
 
         # On a GPU this mode replays CUDA graphs, which saves launching hundreds of tiny kernels.
@@ -98,7 +108,8 @@ class Trainer:
                     )
                     bar.clear()
                     say(
-                        f"{state.step / self.steps:4.0%}  loss {loss:.3f}  validation {error_km:.3f} km"
+                        f"{state.step / self.steps:4.0%}  loss {loss:.3f}  "
+                        f"validation {error_km:.3f} km"
                     )
                 state.optimiser_state = self._optimiser.state_dict()
                 save()

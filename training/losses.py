@@ -1,6 +1,7 @@
 """What the network is trained to reduce."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,10 @@ from .recipes import Recipe
 _SMOOTHING_KM = 0.01  # A square root has no finite slope at zero.
 # Logarithms keep rare huge values from swamping the rest, and move no quantile.
 _RADIUS_FLOOR_KM = 0.05
-_TIME_FLOOR_S = 60.0
+_TIME_FLOOR_S = 240.0
+_TIME_WEIGHT = 3.0
+_TEACHERS_SHARE = 0.6
+_TEACHERS_LEEWAY_KM = 0.5  # Within it, the pull towards their point fades like a squared error.
 
 
 class Loss(nn.Module):
@@ -27,21 +31,45 @@ class Loss(nn.Module):
         self._origin_rad = math.radians(origin_latitude)
         self.register_buffer("time_levels", torch.tensor(TIME_LEVELS))
 
-    def forward(self, outputs: Outputs, batch: Batch) -> Tensor:
+    def forward(self, outputs: Outputs, batch: Batch, lessons: Sequence[Outputs] = ()) -> Tensor:
+        """`lessons` are the teachers' answers to the same batch."""
         error_km = self.distance_km(outputs.point_km, batch.destination_km)
         loss = self._recipe.distance_weight * error_km
-        if self._recipe.label_clusters:
-            assert outputs.logits is not None
-            labelled = outputs.logits.log_softmax(1).gather(1, batch.label_clusters)
-            loss = loss - (labelled * batch.label_weights).sum(1)
         if outputs.radius_km is not None and outputs.remaining_s is not None:
-            loss = loss + _pinball(
-                error_km.detach()[:, None], outputs.radius_km, _RADIUS_FLOOR_KM, RADIUS_COVERAGE
-            )
-            loss = loss + _pinball(
+            time_loss = _pinball(
                 batch.remaining_s, outputs.remaining_s, _TIME_FLOOR_S, self.time_levels
             )
+            radius_loss = _pinball(
+                error_km.detach()[:, None], outputs.radius_km, _RADIUS_FLOOR_KM, RADIUS_COVERAGE
+            )
+            loss = batch.weight * (loss + _TIME_WEIGHT * time_loss + radius_loss)
+        if self._recipe.label_clusters:
+            assert outputs.logits is not None
+            log_probabilities = outputs.logits.log_softmax(1)
+            loss = loss - (
+                log_probabilities.gather(1, batch.label_clusters) * batch.label_weights
+            ).sum(1)
+            if lessons:
+                loss = loss.lerp(
+                    self._imitation(outputs, log_probabilities, lessons), _TEACHERS_SHARE
+                )
         return loss.mean()
+
+    def _imitation(
+        self, outputs: Outputs, log_probabilities: Tensor, lessons: Sequence[Outputs]
+    ) -> Tensor:
+        def taught(name: str) -> Tensor:
+            return torch.stack([getattr(lesson, name) for lesson in lessons]).mean(0)
+
+        assert outputs.remaining_s is not None
+        gap_km2 = (outputs.point_km - taught("point_km")).square().sum(1) + _TEACHERS_LEEWAY_KM**2
+        ratios = (outputs.remaining_s + _TIME_FLOOR_S) / (taught("remaining_s") + _TIME_FLOOR_S)
+        cross_entropy = -(log_probabilities * taught("probabilities")).sum(1)
+        return (
+            cross_entropy
+            + self._recipe.distance_weight * gap_km2.sqrt()
+            + _TIME_WEIGHT * ratios.log().square().sum(1)
+        )
 
     def distance_km(self, first_km: Tensor, second_km: Tensor) -> Tensor:
         east_km, north_km = (first_km - second_km).unbind(1)

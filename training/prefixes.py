@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from runtime.arrays import Floats
+from runtime.clock import CALENDAR_FIELDS
 from runtime.encoder import Encoder
 from runtime.screening import in_time_order
 from runtime.spec import Spec
@@ -15,6 +16,12 @@ from runtime.window import STEP_TOLERANCE
 from .clustering import soft_labels
 from .dataset import Dataset
 from .recipes import Recipe
+
+# The focused head's losses give back the weight that the cap takes from trips up to this long.
+_FULL_WEIGHT_FIXES = 300
+_LATE_START_SHARE = 0.1
+_JITTER_KM = 0.02
+_JITTER_QUARTERS = 1.5
 
 
 class Batch(NamedTuple):
@@ -27,6 +34,7 @@ class Batch(NamedTuple):
     remaining_s: Tensor
     label_clusters: Tensor
     label_weights: Tensor
+    weight: Tensor
 
 
 class Prefixes:
@@ -66,9 +74,14 @@ class Prefixes:
             tensor(shares.cumsum(), torch.int64),
             int(shares.sum()),
         )
+        self._weight = tensor(
+            np.minimum(lengths, _FULL_WEIGHT_FIXES) / shares, torch.float32
+        ).clamp(min=1)
+        self._augment = recipe.augment
+        self._is_quarter = tensor([name == "quarter_hour" for name in spec.info.inputs], torch.bool)
         destinations_km = plane.to_km(data.destinations())
         clusters, weights = soft_labels(destinations_km, centres_km, recipe.label_clusters or 1)
-        self._clusters, self._weights = (
+        self._clusters, self._label_weights = (
             tensor(clusters, torch.int64),
             tensor(weights, torch.float32),
         )
@@ -77,14 +90,25 @@ class Prefixes:
         device = self._lengths.device
         tickets = torch.randint(self._shares_total, (count,), device=device)
         trips = torch.searchsorted(self._share_ends, tickets, right=True)
-        return self.cut(
-            trips, torch.randint(1 << 62, (count,), device=device) % self._lengths[trips]
+        last = torch.randint(1 << 62, (count,), device=device) % self._lengths[trips]
+        if not self._augment:
+            return self.cut(trips, last)
+        # Some traces lose their beginning, as after a host's restart. All move a little in space
+        # and in time of day.
+        is_late, how_late = torch.rand(2, count, device=device)
+        batch = self.cut(trips, last, (how_late * last * (is_late < _LATE_START_SHARE)).long())
+        shifts_km = (_JITTER_KM * torch.randn(count, 2, device=device)).repeat(
+            1, len(self._offsets)
         )
+        quarters = (_JITTER_QUARTERS * torch.randn(count, 1, device=device)).round().long()
+        moved = (batch.ids + quarters - 1) % CALENDAR_FIELDS["quarter_hour"] + 1
+        ids = torch.where(self._is_quarter & (batch.ids > 0), moved, batch.ids)
+        return batch._replace(window_km=batch.window_km + shifts_km, ids=ids)
 
-    def cut(self, trips: Tensor, last: Tensor) -> Batch:
-        """Each trip up to and including its fix `last`: the tensor form of runtime.window."""
-        first = self._starts[trips]
-        final = first + self._lengths[trips] - 1
+    def cut(self, trips: Tensor, last: Tensor, skipped: Tensor | int = 0) -> Batch:
+        """Each trip from fix `skipped` to fix `last`: the tensor form of runtime.window."""
+        first, last = self._starts[trips] + skipped, last - skipped
+        final = self._starts[trips] + self._lengths[trips] - 1
         if self._timeline_s is None:
             window_km = self._points_km[first[:, None] + self._steps(last)]
             elapsed_s, remaining_s = (
@@ -111,7 +135,8 @@ class Prefixes:
             self._points_km[final],
             remaining_s.float()[:, None],
             self._clusters[trips],
-            self._weights[trips],
+            self._label_weights[trips],
+            self._weight[trips],
         )
 
     def _steps(self, last: Tensor) -> Tensor:

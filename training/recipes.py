@@ -40,7 +40,7 @@ class Recipe:
         *("week", "weekday", "quarter_hour", "day_type"),
     )
     embedding_width: int = 10
-    id_dropout: float = 0.0
+    grid: int = 0  # Map squares across the city, as a power of two; 0 for none.
 
     # Its shape.
     hidden: tuple[int, ...] = (500,)
@@ -54,7 +54,13 @@ class Recipe:
     # What it is taught.
     distance: Literal["equirectangular", "haversine"] = "equirectangular"
     distance_weight: float = 1.0
+    teachers: int = 0  # Networks that are trained first, and whose average answer it imitates.
     label_clusters: int = 0  # Cross-entropy spreads each label over this many; 0 turns it off.
+
+    # What keeps it from learning trips by heart.
+    id_dropout: float = 0.0  # Also of the clock, and of where the trip began.
+    dropout: float = 0.0
+    augment: bool = False
 
     # How.
     optimiser: str = "sgd"
@@ -68,12 +74,15 @@ class Recipe:
 
     def sized_for(self, trips: int) -> "Recipe":
         """Fewer trips support fewer clusters, and overfit sooner."""
-        prefixes = self.prefixes or min(max(100 * trips, 200_000), self.max_prefixes)
-        if self.clustering == "k_means":
-            return replace(
-                self, prefixes=prefixes, max_clusters=min(self.max_clusters, trips // 10)
-            )
-        return replace(self, prefixes=prefixes)
+        prefixes = self.prefixes or min(max(50 * trips, 200_000), self.max_prefixes)
+        clusters = trips // 10 if self.clustering == "k_means" else self.max_clusters
+        grid = 128 if trips >= 150_000 else 64 if trips >= 30_000 else 0
+        return replace(
+            self,
+            prefixes=prefixes,
+            max_clusters=min(self.max_clusters, clusters),
+            grid=min(self.grid, grid),
+        )
 
 
 PAPER = Recipe("paper")
@@ -83,21 +92,24 @@ DEFAULT = Recipe(
     features="geometry",
     inputs=("taxi_id", "call_type", "caller_id", "stand_id", "day_type", "weekday", "quarter_hour"),
     embedding_width=8,
-    id_dropout=0.4,
+    grid=128,
+    id_dropout=0.35,
+    dropout=0.1,
+    augment=True,
     hidden=(256, 256),
     bottleneck=64,
     weight_sigma=None,
     clustering="k_means",
     max_clusters=512,
     head="focused",
-    distance_weight=0.5,
+    distance_weight=0.7,
     label_clusters=8,
     optimiser="adamw",
     schedule="one-cycle",
-    rate=0.004,
+    rate=0.003,
     weight_decay=0.05,
     batch_size=512,
-    max_prefixes=30_000_000,
+    max_prefixes=36_000_000,
 )
 
 # The other rungs each change one idea of the 2015 network. They share a modern optimiser, since
@@ -112,7 +124,16 @@ RECIPES = {
     recipe.name: recipe
     for recipe in (
         DEFAULT,
-        replace(DEFAULT, name="small", hidden=(128, 128), bottleneck=32, max_clusters=256),
+        replace(
+            DEFAULT,
+            name="small",
+            hidden=(128, 128),
+            bottleneck=32,
+            max_clusters=256,
+            grid=0,
+            dropout=0,
+        ),
+        replace(DEFAULT, name="distilled", teachers=3, id_dropout=0.15, dropout=0),
         PAPER,
         _TUNED,
         replace(_CLASSIFIER, name="logistic", hidden=(), weight_sigma=0.01),

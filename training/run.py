@@ -11,14 +11,14 @@ from runtime.arrays import Floats
 from runtime.errors import DeviceError
 from runtime.spec import Spec
 
-from .checkpoint import Checkpoint
+from .checkpoint import FILE_NAME, Checkpoint
 from .clustering import find_centres, nearest, sizes_and_spreads
 from .dataset import Dataset
 from .describe import extend
 from .loop import Trainer
 from .network import Network
 from .prefixes import Prefixes
-from .recipes import Recipe
+from .recipes import DEFAULT, Recipe
 from .validation import Validation
 
 Say = Callable[[str], None]
@@ -64,18 +64,21 @@ def refresh(
     reach_km = np.maximum(_FAR_SPREADS * old.network.spreads_km.numpy()[clusters], _FAR_KM)
     if (share := (distances_km > reach_km).mean()) > _FAR_SHARE:
         say(
-            f"warning: {share:.0%} of the new destinations lie far from every centre; train without --init to cluster them afresh"
+            f"warning: {share:.0%} of the new destinations lie far from every centre; "
+            "train without --init to cluster them afresh"
         )
 
     torch.manual_seed(seed)
-    recipe = recipe.sized_for(len(data))
+    recipe = replace(recipe, prefixes=recipe.sized_for(len(data)).prefixes)
     network = Network(recipe, spec, centres_km)
     weights, old_weights = network.state_dict(), old.network.state_dict()
     for name, known in old_weights.items():
         if name in ("sharpness", "scales"):
             continue
         # A new id starts as the unknown one, and a new input with no effect.
-        weights[name][...] = known[0] if name.startswith("embeddings.") else 0
+        weights[name][...] = (
+            known[0] if name.startswith("embeddings.") or name.endswith(".habits") else 0
+        )
         weights[name][tuple(map(slice, known.shape))] = known
     return Checkpoint(recipe, spec, network, seed, data.fingerprint(), hold_out_latest=False)
 
@@ -95,14 +98,23 @@ def finish(
         if run is not None:
             state.save(run)
 
-    validation = Validation(data.validation, state.spec, device)
-    centres_km = state.network.centres_km.detach().cpu().numpy()
-    prefixes = Prefixes(data, state.spec, state.recipe, centres_km, device)
     save()
+    centres_km = state.network.centres_km.detach().cpu().double().numpy()
+    teachers = []
+    for number in range(1, state.recipe.teachers + 1):
+        say(f"teacher {number} of {state.recipe.teachers}, then the network that they teach")
+        folder = run and run / f"teacher-{number}"
+        teacher = _teacher(state, number, data, centres_km, folder)
+        if not teacher.finished:
+            finish(teacher, data, folder, say, device, compiled=compiled)
+        teachers.append(teacher.network.to(device).eval())
+
+    validation = Validation(data.validation, state.spec, device)
+    prefixes = Prefixes(data, state.spec, state.recipe, centres_km, device)
     # Tiny probabilities become denormal numbers, which slow a CPU severalfold.
     torch.set_flush_denormal(True)
     try:
-        Trainer(state, prefixes, device, compiled=compiled).fit(validation, save, say)
+        Trainer(state, prefixes, device, teachers, compiled=compiled).fit(validation, save, say)
         validation.calibrate(state.network)
     finally:
         torch.set_flush_denormal(False)
@@ -110,3 +122,17 @@ def finish(
     state.spec, state.optimiser_state = replace(state.spec, info=info), None
     state.network.cpu()
     save()
+
+
+def _teacher(
+    student: Checkpoint, number: int, data: Dataset, centres_km: Floats, folder: Path | None
+) -> Checkpoint:
+    """The student's twin, from another seed and with the dropout that learning alone needs."""
+    if folder and (folder / FILE_NAME).exists():
+        return Checkpoint.load(folder)
+    recipe = replace(
+        student.recipe, teachers=0, dropout=DEFAULT.dropout, id_dropout=DEFAULT.id_dropout
+    )
+    return start(
+        data, replace(student.spec, learning_curve=[]), recipe, student.seed + number, centres_km
+    )

@@ -135,7 +135,8 @@ def main(
 
     if not state.finished:
         notice(
-            f"training {state.recipe.name!r} on {torch_device}: {state.recipe.prefixes:,} prefixes, "
+            f"training {state.recipe.name!r} on {torch_device}: "
+            f"{state.recipe.prefixes:,} prefixes, "
             f"{len(state.network.centres_km):,} clusters, "
             f"inputs {', '.join(('trace', *state.spec.info.inputs))}"
         )
@@ -168,7 +169,7 @@ def _city_of(spec: Spec) -> City:
 
 def _refreshing(recipe: Recipe) -> Recipe:
     rate = RECIPES.get(recipe.name, recipe).rate * REFRESH_RATE_SHARE
-    return replace(recipe, rate=rate, prefixes=None)
+    return replace(recipe, rate=rate, prefixes=None, teachers=0)
 
 
 def _account(reader: Reader, data: Dataset) -> str:
@@ -191,12 +192,14 @@ def _account(reader: Reader, data: Dataset) -> str:
 def _conclude(figures: dict[str, float]) -> None:
     mean_km, staying_km = figures["mean_km"], figures["last_position_mean_km"]
     click.echo(
-        f"validation: mean error {mean_km:.3f} km, median {figures['median_km']:.3f} km; staying at "
-        f"the last position: {staying_km:.3f} km, {figures['last_position_median_km']:.3f} km"
+        f"validation: mean error {mean_km:.3f} km, median {figures['median_km']:.3f} km; "
+        f"staying at the last position: {staying_km:.3f} km, "
+        f"{figures['last_position_median_km']:.3f} km"
     )
     if mean_km >= staying_km:
         notice(
-            "warning: the model is no better than staying at the last position; it needs more trips or more training"
+            "warning: the model is no better than staying at the last position; "
+            "it needs more trips or more training"
         )
 
 

@@ -48,7 +48,7 @@ class Validation:
         outputs = self._run(network)
         if outputs.radius_km is None or outputs.remaining_s is None:
             return
-        scales = [
+        scales: list[float] = [
             np.quantile(self._errors_km(outputs) / _array(outputs.radius_km)[:, 0], RADIUS_COVERAGE)
         ]
         # Each quantile is a step above the last, so scaling the steps keeps them in order.

@@ -39,7 +39,7 @@ class Reader:
             yield log.finished_trips(self.left_out)
 
     def under_way(self, sources: Iterable[Source], at_s: float | None = None) -> Iterator[Trips]:
-        """Trips to predict: one for each row of a file of trips, and those of a log as of `at_s`."""
+        """Trips to predict: every row of a file of trips, and those of a log as of `at_s`."""
         log = FixLog(self._options, self.clock)
         for trips in self._read(sources, log, None):
             if at_s is not None:

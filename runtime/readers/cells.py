@@ -22,7 +22,7 @@ _UNITS_PER_SECOND = (1, 10**3, 10**6, 10**9)
 _LOCAL_DATE = re.compile(r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b|.*\b[A-Za-z]{3,9}\b.*\d:\d\d")
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.](\d\d)")
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]?\d{0,8}e\+?\d+", re.IGNORECASE)
-_TUPLES_AS_LISTS = str.maketrans("()−", "[]-")
+_TUPLES_AS_LISTS = str.maketrans("()\N{MINUS SIGN}", "[]-")
 _MISSING_NUMBER = re.compile(r"\b(nan|null|none|na)\b", re.IGNORECASE)
 
 
@@ -42,7 +42,7 @@ def number(cell: Any) -> float:
         return float(cell)
     except (TypeError, ValueError, OverflowError):
         try:
-            return float(cell.replace(",", ".").replace("−", "-"))
+            return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except (AttributeError, TypeError, ValueError):
             return math.nan
 

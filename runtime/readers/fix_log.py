@@ -74,7 +74,8 @@ class FixLog:
             raise InputError(f"no row can be read; {first_fault}")
         if faults:
             self._options.notify(
-                f"note: {table.name}: {faults:,} of {rows:,} fixes were skipped, first {first_fault}"
+                f"note: {table.name}: {faults:,} of {rows:,} fixes were skipped, "
+                f"first {first_fault}"
             )
 
     def finished_trips(self, left_out: Counter[str]) -> Trips:

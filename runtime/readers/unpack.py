@@ -26,8 +26,10 @@ def open_lines(source: str | Path) -> Iterator[Iterator[str]]:
             stream = sys.stdin.buffer
         elif (suffix := path.suffix.lower()) in (".gz", ".zip"):
             limit = max(path.stat().st_size * MAX_UNPACK_RATIO, UNPACK_ALLOWANCE_BYTES)
-            opened = gzip.open(path) if suffix == ".gz" else _only_member(path, limit, stack)
-            stream = stack.enter_context(opened)
+            if suffix == ".gz":
+                stream = stack.enter_context(gzip.open(path))
+            else:
+                stream = stack.enter_context(_only_member(path, limit, stack))
         else:
             stream = stack.enter_context(path.open("rb"))
         text = io.TextIOWrapper(stream, encoding="utf-8-sig")

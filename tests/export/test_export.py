@@ -15,20 +15,24 @@ from ..helpers import ROOT, command, points_of
 
 # Each has a float32 or int64 kernel in onnxruntime's CUDA provider, at opset 18.
 CUDA_OPERATORS = {
-    *("Add", "Clip", "Concat", "Div", "Exp", "Gather", "Gemm", "Log", "MatMul", "Mul"),
-    *("Relu", "Reshape", "Sigmoid", "Sin", "Slice", "Softmax", "Split", "Sqrt", "Sub"),
+    *("Add", "Cast", "Clip", "Concat", "Div", "Exp", "Floor", "Gather", "Gemm", "Log", "MatMul"),
+    *("Mul", "Relu", "Reshape", "Sigmoid", "Sin", "Slice", "Softmax", "Split", "Sqrt", "Sub"),
 }
 
 
 def test_the_papers_point_is_its_softmax_times_the_baked_in_matrix(workshop):
     model, state = onnx.load(workshop.model("paper")), Checkpoint.load(workshop.run("paper"))
-    (centres_km,) = (onnx.numpy_helper.to_array(i) for i in model.graph.initializer if i.name == "centres_km")
+    (centres_km,) = (
+        onnx.numpy_helper.to_array(i) for i in model.graph.initializer if i.name == "centres_km"
+    )
     assert np.array_equal(centres_km, state.network.centres_km)
 
     (softmax,) = (node.output[0] for node in model.graph.node if node.op_type == "Softmax")
     model.graph.output.add(name=softmax)
     trips = as_columns(city.simulate(30))
-    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
     (weights,) = session.run([softmax], Encoder(state.spec).encode(trips)[0])
     served = points_of(Predictor(workshop.model("paper")).predict_batch(trips))
     assert served == pytest.approx(state.spec.plane.to_degrees(weights @ centres_km), abs=1e-7)
@@ -40,7 +44,10 @@ def test_a_file_is_portable_and_says_nothing_of_the_machine_that_made_it(worksho
         assert model.ir_version == 10
         assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 18)]
         assert {node.op_type for node in model.graph.node} <= CUDA_OPERATORS
-        assert {i.data_type for i in model.graph.initializer} == {onnx.TensorProto.FLOAT, onnx.TensorProto.INT64}
+        assert {i.data_type for i in model.graph.initializer} == {
+            onnx.TensorProto.FLOAT,
+            onnx.TensorProto.INT64,
+        }
         assert all(i.type.tensor_type.shape.dim[0].dim_param for i in model.graph.input)
         assert not any(trace in path.read_bytes() for trace in (bytes(ROOT), b"site-packages"))
     assert BUNDLED_MODEL.stat().st_size <= 3_000_000
@@ -54,9 +61,14 @@ def test_a_graph_two_metres_off_is_not_written(workshop, tmp_path, monkeypatch):
         return graph
 
     monkeypatch.setattr(freeze, "freeze", drift)
-    command("export", workshop.run("direct"), "-o", tmp_path / "model.onnx").assert_refused("by 2 m")
+    command("export", workshop.run("direct"), "-o", tmp_path / "model.onnx").assert_refused(
+        "by 2 m"
+    )
     assert not list(tmp_path.iterdir())
 
 
 def test_export_says_how_many_callers_it_stores(workshop, tmp_path):
-    assert "holds 12 caller ids" in command("export", workshop.run("direct"), "-o", tmp_path / "m.onnx").err
+    assert (
+        "holds 12 caller ids"
+        in command("export", workshop.run("direct"), "-o", tmp_path / "m.onnx").err
+    )

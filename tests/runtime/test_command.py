@@ -10,7 +10,10 @@ from .. import city
 from ..helpers import ROOT, TINY_MODEL, command, predict, python
 
 TRIPS = city.simulate(5, 4)
-COLUMNS = "trip_id,taxi_id,latitude,longitude,radius_m,remaining_s,remaining_low_s,remaining_high_s,as_of,status,message"
+COLUMNS = (
+    "trip_id,taxi_id,latitude,longitude,radius_m,"
+    "remaining_s,remaining_low_s,remaining_high_s,as_of,status,message"
+)
 EVERYWHERE = {"type": "Polygon", "coordinates": [[[9, 49], [11, 49], [11, 51], [9, 51], [9, 49]]]}
 
 
@@ -105,7 +108,10 @@ def test_bad_arguments_get_one_line(trips_file, tmp_path):
     ],
 )
 def test_a_missing_extra_is_named(missing, arguments, extra):
-    code = f"import runpy, sys; sys.modules[{missing!r}] = None; del sys.argv[0]; runpy.run_module(sys.argv[0], run_name='__main__')"
+    code = (
+        f"import runpy, sys; sys.modules[{missing!r}] = None; del sys.argv[0]; "
+        "runpy.run_module(sys.argv[0], run_name='__main__')"
+    )
     python("-c", code, *arguments).assert_refused(f'pip install ".[{extra}]"')
 
 

@@ -105,7 +105,8 @@ import numpy
 def settings():
     root = logging.getLogger()
     denormal = numpy.float32(1e-38) / numpy.float32(100)
-    return root.level, root.handlers[:], warnings.filters[:], numpy.geterr(), denormal > 0, threading.active_count()
+    logs = root.level, root.handlers[:], warnings.filters[:]
+    return logs, numpy.geterr(), denormal > 0, threading.active_count()
 
 def sockets():
     folder = "/proc/self/fd"

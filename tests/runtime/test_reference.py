@@ -73,11 +73,14 @@ def test_public_arguments(name, expected):
 
 READING = "--column --hired --vacant --input-timezone --time-format --max-gap-s"
 FLAGS = {
-    "runtime.predict": f"--model --device --format -o --output --zones --plot --at --stale-after-s {READING}",
-    "training.train": "--out --recipe --timezone --device --resume --init --dry-run --without-callers "
-    f"--interval-s --credit --seed --prefixes --batch-size --optimiser --schedule --rate --compile {READING}",
+    "runtime.predict": "--model --device --format -o --output --zones --plot --at "
+    f"--stale-after-s {READING}",
+    "training.train": "--out --recipe --timezone --device --resume --init --dry-run "
+    "--without-callers --interval-s --credit --seed --prefixes --batch-size --optimiser "
+    f"--schedule --rate --compile {READING}",
     "training.evaluate": f"--answers --against --json --report {READING}",
-    "training.sweep": f"--recipe --optimiser --schedule --prefixes --timezone --device --seed --plot {READING}",
+    "training.sweep": "--recipe --optimiser --schedule --prefixes --timezone --device --seed "
+    f"--plot {READING}",
     "export.__main__": "-o --output",
 }
 

@@ -12,7 +12,10 @@ from ..helpers import TINY_MODEL, command, errors_km
 LATER = city.FIRST_START + 10**7
 TRIPS = city.simulate(120, 8, first_start=LATER, first_taxi=105)
 PARTIAL = [replace(trip, points=trip.points[:3]) for trip in TRIPS]
-ANSWERS = [["TRIP_ID", "LATITUDE", "LONGITUDE"], *([t.trip_id, *t.points[-1][::-1]] for t in TRIPS[::-1])]
+ANSWERS = [
+    ["TRIP_ID", "LATITUDE", "LONGITUDE"],
+    *([t.trip_id, *t.points[-1][::-1]] for t in TRIPS[::-1]),
+]
 
 
 def evaluate(tmp_path, trips, *options, answers=None, model=TINY_MODEL):
@@ -25,10 +28,14 @@ def evaluate(tmp_path, trips, *options, answers=None, model=TINY_MODEL):
 def test_partial_trips_are_matched_to_their_answers_by_id(tiny, tmp_path):
     figures = json.loads(evaluate(tmp_path, PARTIAL, "--json", answers=ANSWERS).out)
     expected_km = errors_km(tiny.predict_batch(PARTIAL), [trip.points[-1] for trip in TRIPS])
-    assert (figures["mean_km"], figures["median_km"]) == pytest.approx((expected_km.mean(), np.median(expected_km)))
+    assert (figures["mean_km"], figures["median_km"]) == pytest.approx(
+        (expected_km.mean(), np.median(expected_km))
+    )
     low, high = figures["mean_km_interval"]
     assert (high - low) / 2 == pytest.approx(1.96 * expected_km.std() / len(TRIPS) ** 0.5, rel=0.2)
-    assert figures["median_km_interval"][0] < figures["median_km"] < figures["median_km_interval"][1]
+    assert (
+        figures["median_km_interval"][0] < figures["median_km"] < figures["median_km_interval"][1]
+    )
     assert (figures["time_error_s"], figures["unknown_id_share"]["taxi_id"]) == (None, 0.5)
 
 
@@ -52,8 +59,14 @@ def test_an_unanswered_case_is_charged_and_counted(tmp_path):
 
 
 def test_a_paired_difference_can_gate_a_release(workshop, tmp_path):
-    worse = json.loads(evaluate(tmp_path, TRIPS, "--json", "--against", TINY_MODEL, model=workshop.model("logistic")).out)
-    assert worse["against"]["difference_km"] == pytest.approx(worse["mean_km"] - worse["against"]["mean_km"])
+    worse = json.loads(
+        evaluate(
+            tmp_path, TRIPS, "--json", "--against", TINY_MODEL, model=workshop.model("logistic")
+        ).out
+    )
+    assert worse["against"]["difference_km"] == pytest.approx(
+        worse["mean_km"] - worse["against"]["mean_km"]
+    )
     assert worse["against"]["difference_km_interval"][0] > 0
     assert "+0.000 (+0.000 to +0.000)" in evaluate(tmp_path, TRIPS, "--against", TINY_MODEL).out
 
@@ -66,7 +79,12 @@ def test_trips_from_the_training_dates_get_a_warning(tmp_path):
 @pytest.mark.parametrize(("recipe", "images"), [("default", 7), ("direct", 4)])
 def test_the_report_is_one_page_in_which_ids_stay_text(workshop, tmp_path, recipe, images):
     trips = [replace(trip, taxi_id="<script>") for trip in TRIPS]
-    assert evaluate(tmp_path, trips, "--report", tmp_path / "report", model=workshop.model(recipe)).code == 0
+    assert (
+        evaluate(
+            tmp_path, trips, "--report", tmp_path / "report", model=workshop.model(recipe)
+        ).code
+        == 0
+    )
     (page,) = (path.read_text(encoding="utf-8") for path in (tmp_path / "report").iterdir())
     assert page.count('src="data:image/png') == page.count("src=") == images
     assert "<script" not in page

@@ -43,13 +43,18 @@ def test_a_cut_equals_the_runtimes_view_of_the_trip_so_far(recipe, timed, seed):
     _, spec, prefixes = prepared(trips, recipe)
     batch = prefixes.cut(torch.arange(len(trips)), torch.tensor(lasts))
 
-    so_far = [replace(t, points=t.points[: n + 1], times=t.times[: n + 1] if timed else None) for t, n in zip(trips, lasts, strict=True)]
+    so_far = [
+        replace(t, points=t.points[: n + 1], times=t.times[: n + 1] if timed else None)
+        for t, n in zip(trips, lasts, strict=True)
+    ]
     feed, as_of = Encoder(spec).encode(as_columns(so_far))
     for name in INPUTS:
         assert getattr(batch, name).numpy() == pytest.approx(feed[name], abs=1e-5)
     ends_s = [t.times[-1] if timed else t.start_time + 15 * (len(t.points) - 1) for t in trips]
     assert batch.remaining_s[:, 0].tolist() == (ends_s - as_of).tolist()
-    assert spec.plane.to_degrees(batch.destination_km.numpy()) == pytest.approx(np.array([t.points[-1] for t in trips]))
+    assert spec.plane.to_degrees(batch.destination_km.numpy()) == pytest.approx(
+        np.array([t.points[-1] for t in trips])
+    )
 
 
 def test_the_papers_window_pads_as_published():
@@ -63,7 +68,9 @@ def test_the_papers_window_pads_as_published():
 def test_no_step_reads_a_value_back_from_the_device(recipe):
     # A meta tensor has no values, so a read raises, and so does a tensor left on the CPU.
     meta = torch.device("meta")
-    trips = [replace(t, times=t.start_time + 20.0 * np.arange(len(t.points))) for t in city.simulate(200)]
+    trips = [
+        replace(t, times=t.start_time + 20.0 * np.arange(len(t.points))) for t in city.simulate(200)
+    ]
     data, spec, prefixes = prepared(trips, recipe, meta)
     state = run.start(data, spec, replace(recipe, optimiser="adagrad"), 0, city.PLACES_KM)
     assert Trainer(state, prefixes, meta).train_block().device == meta
@@ -75,7 +82,9 @@ def test_the_distance_loss_is_the_metric_and_has_a_slope_at_zero(distance):
     first_km = torch.tensor([[0.0, 0.0], [3, -4], [-60, 90]], requires_grad=True)
     second_km = torch.tensor([[0.0, 0.0], [-1, 2], [20, 5]])
     found_km = Loss(replace(PAPER, distance=distance), 50.0).distance_km(first_km, second_km)
-    true_km = haversine_km(*(city.PLANE.to_degrees(km.detach().numpy()) for km in (first_km, second_km)))
+    true_km = haversine_km(
+        *(city.PLANE.to_degrees(km.detach().numpy()) for km in (first_km, second_km))
+    )
     assert found_km.tolist() == pytest.approx(true_km, abs=0.011)
     found_km.sum().backward()
     assert first_km.grad.isfinite().all()

@@ -1,0 +1,55 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= $(DROPOFF_DATA)
+CREDIT := Trained on Moreira-Matias, Ferreira and Mendes-Moreira, Taxi Service Trajectory - \
+Prediction Challenge, ECML PKDD 2015, UCI Machine Learning Repository, data set 339, CC BY 4.0.
+
+.PHONY: demo test dev lint test-node test-oldest test-gpu-wheel model
+
+demo: .venv/.runtime
+	$(BIN)/python -m runtime.predict examples/trips.csv
+
+test: dev
+	$(BIN)/python -m pytest
+
+dev: .venv/.dev
+
+lint: dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+test-node:
+	cd examples/node && npm ci --ignore-scripts --no-audit --no-fund && npm test
+
+# The runtime's tests, on the oldest libraries that pyproject.toml admits.
+test-oldest:
+	$(call test_runtime_on,oldest,onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 shapely==2.1.0)
+
+# The GPU build runs without NVIDIA's libraries, and must then fall back or fail cleanly.
+test-gpu-wheel:
+	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb shapely)
+
+# Rebuilds the bundled model and its reference vectors. The bits depend on the number of threads.
+model: dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m training.train $(DATA)/porto-train.csv --out runs/porto \
+		--recipe distilled --resume --device cpu --timezone Europe/Lisbon --credit "$(CREDIT)"
+	$(BIN)/python -m export runs/porto -o runtime/models/porto.onnx
+	$(BIN)/python -m reference.write_vectors runtime/models/porto.onnx > reference/porto-vectors.json
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+define test_runtime_on
+	$(PYTHON) -m venv .venv-$(1)
+	.venv-$(1)/bin/pip install --quiet --no-compile $(2) tzdata pytest hypothesis
+	.venv-$(1)/bin/python -m pytest -q -p no:cacheprovider tests/runtime
+endef

@@ -1,0 +1,47 @@
+"""The real trips and the models that the benchmarks run on."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from runtime import Trip, Trips
+from runtime.predictor import BUNDLED_MODEL
+from runtime.readers import Reader, ReadOptions
+from runtime.trips import concatenate
+from training.cases import Cases, with_answers
+
+PORTO_ZONE = "Europe/Lisbon"
+
+data_folder = click.argument(
+    "data", type=click.Path(exists=True, file_okay=False, path_type=Path), envvar="DROPOFF_DATA"
+)
+model_option = click.option(
+    "--model",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default=BUNDLED_MODEL,
+    help="Instead of the bundled one.",
+)
+
+
+def finished_trips(path: Path) -> Trips:
+    return concatenate(list(Reader(ReadOptions(), PORTO_ZONE).finished([path])))
+
+
+def porto_cases(data: Path) -> Cases:
+    asked = Reader(ReadOptions(), PORTO_ZONE).under_way([data / "porto-cases.csv"])
+    return with_answers(concatenate(list(asked)), data / "porto-answers.csv")
+
+
+def as_objects(trips: Trips) -> list[Trip]:
+    """With plain lists of pairs, as a host would hold them."""
+    labels = {name: column.tolist() for name, column in trips.labels.items()}
+    return [
+        Trip(
+            list(map(tuple, trips.points[first:stop].tolist())),
+            times=None if trips.times is None else trips.times[first:stop].tolist(),
+            start_time=None if np.isnan(start := trips.start_time[row]) else float(start),
+            **{name: column[row] for name, column in labels.items()},
+        )
+        for row, (first, stop) in enumerate(zip(trips.starts, trips.ends, strict=True))
+    ]

@@ -1,0 +1,53 @@
+"""Score MODEL, trained on sf-train.csv, on every occupied run of two or more fixes in sf-test.csv.
+
+Unlike `training.evaluate`, this splits no run at a gap and keeps those that the log's end cuts off.
+"""
+
+import math
+from pathlib import Path
+
+import click
+import common
+import inputs
+import numpy as np
+
+from runtime import Predictor, cli
+from runtime.readers import Reader, ReadOptions
+from runtime.trips import concatenate
+from training.cases import at_fixes, cut
+from training.scoring import Scores
+
+
+@click.command(help=__doc__)
+@inputs.data_folder
+@click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
+def main(data: Path, model: Path) -> None:
+    predictor, log = Predictor(model), [data / "sf-test.csv"]
+    reader = Reader(ReadOptions(max_gap_s=math.inf), predictor.info.timezone)
+    runs = concatenate([*reader.finished(log), *reader.under_way(log)])
+    runs = runs.take(np.flatnonzero(runs.lengths >= 2))
+    assert runs.times is not None
+    cuts = {
+        "every fix": at_fixes(runs, np.arange(len(runs.times)), runs.times),
+        "evenly in time": cut(runs, predictor.info.interval_s),
+    }
+    print(f"{len(runs):,} runs\n")
+    figures = {name: Scores(predictor, cases).summary() for name, cases in cuts.items()}
+    common.print_table(
+        ["Asked at", "Cases", "Mean km", "Last position km", "Ratio", "In the radius"],
+        (
+            [
+                name,
+                f"{of['cases']:,}",
+                f"{of['mean_km']:.3f}",
+                f"{of['last_position_mean_km']:.3f}",
+                f"{of['mean_km'] / of['last_position_mean_km']:.3f}",
+                f"{of['radius_coverage']:.1%}",
+            ]
+            for name, of in figures.items()
+        ),
+    )
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,110 @@
+"""Time and peak memory of each stage, on more and more jittered copies of the Porto trips.
+
+The copies show cost only. Each size runs in new processes, and memory is the peak so far.
+"""
+
+import csv
+import json
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import common
+import inputs
+import numpy as np
+
+from runtime import cli, predict
+from runtime.readers import Reader, ReadOptions
+from runtime.session import DEVICES
+
+Costs = dict[str, tuple[float, float]]
+
+
+def write_copies(source: Path, folder: Path, count: int) -> list[Path]:
+    """Each copy moves every trip by some metres, and starts it a few seconds later."""
+    trips, random = inputs.finished_trips(source), np.random.default_rng(0)
+    paths = [folder / f"copy-{copy}.csv" for copy in range(1, count)]
+    for copy, path in enumerate(paths, start=1):
+        shifts = np.repeat(random.normal(0, 2e-4, (len(trips), 2)), trips.lengths, axis=0)
+        traces = np.split((trips.points + shifts).round(6), trips.ends[:-1])
+        polylines = (json.dumps(trace.tolist(), separators=(",", ":")) for trace in traces)
+        starts = (trips.start_time + copy).astype(np.int64)
+        with path.open("w", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["TRIP_ID", "TAXI_ID", "TIMESTAMP", "POLYLINE"])
+            writer.writerows(
+                zip(
+                    trips.labels["trip_id"], trips.labels["taxi_id"], starts, polylines, strict=True
+                )
+            )
+    return [source, *paths]
+
+
+def timed(costs: Costs, stage: str, work: Callable[[], Any]) -> Any:
+    began_s = time.perf_counter()
+    result = work()
+    costs[stage] = time.perf_counter() - began_s, common.peak_memory_mb()
+    return result
+
+
+def train(files: list[Path], prefixes: int, device: str) -> Costs:
+    from training import dataset, run
+    from training.describe import describe
+    from training.recipes import DEFAULT
+
+    costs: Costs = {}
+    recipe, reader = replace(DEFAULT, prefixes=prefixes), Reader(ReadOptions(), inputs.PORTO_ZONE)
+    data = timed(costs, "read", lambda: dataset.load(reader.finished(files)))
+    state = timed(
+        costs,
+        "cluster",
+        lambda: run.start(data, describe(data, recipe, inputs.PORTO_ZONE, ""), recipe, 0),
+    )
+    timed(
+        costs,
+        "train",
+        lambda: run.finish(state, data, None, lambda _: None, run.choose_device(device)),
+    )
+    return costs
+
+
+def answer(files: list[Path]) -> Costs:
+    costs: Costs = {}
+    arguments = [*map(str, files), "-o", os.devnull]
+    timed(costs, "predict", lambda: predict.main(arguments, standalone_mode=False))
+    return costs
+
+
+@click.command(help=__doc__)
+@inputs.data_folder
+@click.option("--copies", type=click.IntRange(min=1), multiple=True, default=(1, 6, 10))
+@click.option(
+    "--prefixes", type=click.IntRange(min=1), default=500_000, help="To train on, at every size."
+)
+@click.option("--device", type=click.Choice(DEVICES), default="cpu", help="To train on.")
+def main(data: Path, copies: tuple[int, ...], prefixes: int, device: str) -> None:
+    context, costs = multiprocessing.get_context("spawn"), {}
+    with tempfile.TemporaryDirectory() as folder, context.Pool(1, maxtasksperchild=1) as pool:
+        files = pool.apply(write_copies, (data / "porto-train.csv", Path(folder), max(copies)))
+        for count in copies:
+            costs[count] = pool.apply(train, (files[:count], prefixes, device))
+            costs[count] |= pool.apply(answer, (files[:count],))
+            cli.notice(f"{count}x is done")
+    print(f"{common.hardware()}\n")
+    common.print_table(
+        ["Copies", *costs[copies[0]]],
+        (
+            [count, *(f"{s:.0f} s, {mb:,.0f} MB" for s, mb in stages.values())]
+            for count, stages in costs.items()
+        ),
+    )
+
+
+if __name__ == "__main__":
+    cli.run(main)
