@@ -30,6 +30,7 @@ def id_text(value: object) -> str | None:
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
     if text.isdigit():
         return text
+    text = text.rstrip("\0")  # Fixed-width exports pad with it.
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return whole[1]
     return None if text in MISSING_WORDS else text

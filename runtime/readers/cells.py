@@ -62,6 +62,15 @@ def listed(cell: Any) -> Any:
         raise BadTripError(status.MALFORMED, f"not a JSON list: {cell[:30]!r}") from None
 
 
+def polyline(cell: Any) -> Any:
+    """A list of fixes, whose numbers some programs write as text."""
+    points = listed(cell)
+    match points:
+        case [[str(), *_], *_]:
+            return [[*map(number, fix)] if isinstance(fix, list) else fix for fix in points]
+    return points
+
+
 class TimeReader:
     """Unix seconds from numbers in any unit, ISO 8601 text, or text in the user's format."""
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,7 +119,9 @@ class FixLog:
         ).T
         unplaced = {mapping["time"]: np.isnan(columns["time"])}
         if self._has_flag:
-            flags = self._hired(cells["occupied"], mapping["occupied"])
+            # A row of units or totals has no time, and its flag is no code.
+            codes = [None if isnan(t) else c for c, t in zip(cells["occupied"], times, strict=True)]
+            flags = self._hired(codes, mapping["occupied"])
             columns["hired"] = flags == 1
             unplaced[mapping["occupied"]] = np.isnan(flags)
             unplaced[mapping["taxi_id"]] = columns["taxi_id"] == _NO_LABEL

@@ -109,7 +109,7 @@ def text_table(name: str, lines: Iterator[str], match: Matcher) -> Table:
         raise InputError("it is a JSON array: write one object on each line instead")
     for number, line in enumerate(head):
         if line.lstrip().startswith("{"):
-            return _json_table(name, chain(head, lines), match)
+            return _json_table(name, chain(head[number:], lines), match)
         if found := find_header(line, match):
             separator, header, places = found
             rows = _csv_rows(chain(head[number + 1 :], lines), separator, header)

@@ -10,7 +10,7 @@ import numpy as np
 from .. import status
 from ..status import BadTripError, Problem
 from ..trips import LABEL_FIELDS, Trips, convert_each, from_traces
-from .cells import TimeReader, is_true, listed
+from .cells import TimeReader, is_true, listed, polyline
 from .tables import Chunk, Table
 
 
@@ -41,7 +41,7 @@ def trips_of(chunk: Chunk, mapping: dict[str, str], clock: TimeReader) -> Trips:
         # One at a time: a chunk's worth of live lists would keep the garbage collector busy.
         for row, cell in enumerate(columns["polyline"]):
             try:
-                yield listed(cell)
+                yield polyline(cell)
             except BadTripError as error:
                 problems.setdefault(row, error.problem)
                 yield None

@@ -131,8 +131,9 @@ def test_every_format_of_a_log_reads_alike(tmp_path):
 def test_unreadable_fixes_are_counted_and_skipped(tmp_path):
     rows = log(a="1111", b="1")
     rows[1][2], rows[2][1], rows[4][3] = "NA", "never", ""
+    rows.append(["Total", "", "", "", 5])
     result = predict(city.write_rows(tmp_path / "log.csv", [HEADER, *rows]))
-    assert "3 of 5 fixes were skipped, first row 2" in result.err
+    assert "4 of 6 fixes were skipped, first row 2" in result.err
     assert [row["status"] for row in result.rows] == ["ok", "empty_trace"]
 
 

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 import zipfile
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -61,6 +62,8 @@ SPELLINGS = {
     "comma ids": changed("ORIGIN_STAND", lambda stand: stand and f"{stand},0"),
     "lower case": changed("CALL_TYPE", str.lower),
     "tuples": changed("POLYLINE", lambda text: str(list(map(tuple, json.loads(text))))),
+    "numbers as text": changed("POLYLINE", lambda text: re.sub(r"([\d.]+)", r'"\1"', text)),
+    "padded with NUL": changed("TAXI_ID", lambda taxi: f"{taxi}\0\0"),
     "milliseconds": changed("TIMESTAMP", lambda seconds: seconds * 1000),
     "decimal comma": changed("TIMESTAMP", lambda seconds: f"{seconds},0"),
     "offset": timed(datetime.isoformat),
