@@ -134,7 +134,7 @@ class Ladder:
 @click.command(help=__doc__)
 @inputs.data_folder
 @inputs.model_option
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="runs/ladder")
+@click.option("--out", type=cli.FOLDER, default="runs/ladder")
 @click.option("--prefixes", type=click.IntRange(min=1), default=3_000_000, show_default=True)
 @click.option("--only", type=click.Choice(RUNGS), multiple=True, help="Run just these rungs.")
 def main(data: Path, out: Path, prefixes: int, only: tuple[str, ...], model: Path) -> None:

@@ -20,7 +20,7 @@ WITHIN_M, NOISE_KM, BINS = 1000, 0.5, 10
 @click.command(help=__doc__)
 @inputs.data_folder
 @inputs.model_option
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the bins.")
+@click.option("--plot", type=cli.FILE, help="Draw the bins.")
 def main(data: Path, model: Path, plot: Path | None) -> None:
     cases, random = inputs.porto_cases(data), np.random.default_rng(0)
     forecast = Predictor(model).forecast(cases.trips)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from runtime import Trip, Trips
+from runtime import Trip, Trips, cli
 from runtime.predictor import BUNDLED_MODEL
 from runtime.readers import Reader, ReadOptions
 from runtime.trips import concatenate
@@ -18,7 +18,7 @@ data_folder = click.argument(
 )
 model_option = click.option(
     "--model",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=cli.FILE,
     default=BUNDLED_MODEL,
     help="Instead of the bundled one.",
 )

@@ -24,7 +24,6 @@ FLEET = 448
 BATCHES = (1, 4, 16, 64, FLEET, 1024, 4096)
 OURS, BARE, ONNX_2015, TORCH_2015 = "Dropoff", "bare run", "2015, onnxruntime", "2015, PyTorch"
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 Row = dict[str, Any]
 
 
@@ -184,10 +183,10 @@ def print_report(report: dict[str, Any]) -> None:
 
 
 @click.command(help=__doc__)
-@click.option("--trips", "trips_file", type=_FILE, help="Partial trips.  [default: simulated]")
+@click.option("--trips", "trips_file", type=cli.FILE, help="Partial trips.  [default: simulated]")
 @inputs.model_option
 @click.option("--seconds", default=0.6, show_default=True, help="For each contender and batch.")
-@click.option("--plot", type=_FILE, help="Draw latency against batch size.")
+@click.option("--plot", type=cli.FILE, help="Draw latency against batch size.")
 @click.option("--json", "as_json", is_flag=True)
 def main(
     trips_file: Path | None, model: Path, seconds: float, plot: Path | None, as_json: bool

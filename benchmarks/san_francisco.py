@@ -20,7 +20,7 @@ from training.scoring import Scores
 
 @click.command(help=__doc__)
 @inputs.data_folder
-@click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("model", type=cli.FILE)
 def main(data: Path, model: Path) -> None:
     predictor, log = Predictor(model), [data / "sf-test.csv"]
     reader = Reader(ReadOptions(max_gap_s=math.inf), predictor.info.timezone)

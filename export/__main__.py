@@ -9,8 +9,8 @@ from runtime.files import refuse_to_overwrite
 
 
 @click.command()
-@click.argument("run", type=click.Path(file_okay=False, path_type=Path))
-@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("run", type=cli.FOLDER)
+@click.option("-o", "--output", required=True, type=cli.FILE)
 def main(run: Path, output: Path) -> None:
     """Write the finished RUN as one ONNX file, once it is shown to agree with PyTorch."""
     from training.checkpoint import FILE_NAME, Checkpoint

@@ -2,15 +2,17 @@
 
 import json
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from .errors import DropoffError, InputError
 from .predictor import Predictor
 from .readers.cells import TimeReader
 from .readers.columns import match_trip_columns
-from .readers.tables import Chunk, json_object
+from .readers.tables import Chunk, find_header, json_object
 from .readers.trip_rows import trips_of
 from .readers.unpack import MAX_LINE_CHARACTERS
 from .trips import Trips
@@ -48,11 +50,23 @@ class CoProcess:
     clock: TimeReader
     columns: dict[str, str]
 
-    def serve(self, lines: Iterator[bytes]) -> None:
-        for line in lines:
-            if line.strip():
-                sys.stdout.write(json.dumps(self._reply(line)) + "\n")
-                sys.stdout.flush()
+    def serve(self, stream: BinaryIO) -> bytes | None:
+        """Until the stream ends, unless it turns out to be CSV: then, return its header line."""
+        has_seen_json = False
+        for line in filter(bytes.strip, _bounded_lines(stream)):
+            has_seen_json = has_seen_json or line.lstrip(BOM_UTF8 + b" ").startswith((b"{", b"["))
+            if not has_seen_json and self._is_header(line):
+                return line
+            sys.stdout.write(json.dumps(self._reply(line)) + "\n")
+            sys.stdout.flush()
+        return None
+
+    def _is_header(self, line: bytes) -> bool:
+        text = line[:100_000].decode("utf-8-sig", "replace").partition("\r")[0]
+        try:
+            return find_header(text, partial(match_trip_columns, chosen=self.columns)) is not None
+        except InputError:
+            return True  # The file reader will say what is wrong with it.
 
     def _reply(self, line: bytes) -> dict[str, Any]:
         if len(line) > MAX_LINE_CHARACTERS:
@@ -76,7 +90,7 @@ class CoProcess:
         return next(records(answer(self.predictor, trips, None)))
 
 
-def bounded_lines(stream: BinaryIO) -> Iterator[bytes]:
+def _bounded_lines(stream: BinaryIO) -> Iterator[bytes]:
     """Each line as it arrives. Of one past the limit, only enough is kept to refuse it."""
     while line := stream.readline(MAX_LINE_CHARACTERS + 1):
         rest = line

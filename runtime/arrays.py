@@ -10,6 +10,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Objects = NDArray[np.object_]
 
+NUMBER = (int, float, np.integer, np.floating)
+
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """Every range(start, start + length), end to end."""

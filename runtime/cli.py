@@ -4,6 +4,7 @@ import functools
 import sys
 from collections.abc import Callable
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, NoReturn
 
 import click
@@ -17,6 +18,19 @@ from .session import silence_onnxruntime
 _EXTRAS = {"matplotlib": "plot"} | dict.fromkeys(
     ("torch", "sklearn", "onnx", "onnxscript", "tqdm", "jinja2"), "train"
 )
+
+
+class _Positive(click.FloatRange):
+    """click's ranges let NaN through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if number > 0 else self.fail(f"{value} is not a number", param, ctx)
+
+
+POSITIVE = _Positive(min=0, max=1e15, min_open=True)
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def notice(text: str) -> None:
@@ -87,7 +101,7 @@ _READ_OPTIONS = (
     ),
     click.option(
         "--max-gap-s",
-        type=click.FloatRange(min=0, min_open=True),
+        type=POSITIVE,
         default=ReadOptions.max_gap_s,
         show_default=True,
         help="Split a log's trips where fixes are further apart than this.",

@@ -3,11 +3,12 @@
 import math
 from datetime import datetime
 from functools import lru_cache
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import NUMBER, Floats, Ints
 from .errors import InputError
 
 Instant = float | datetime
@@ -27,11 +28,18 @@ def unix_seconds(instant: object) -> float:
         if instant.tzinfo is None:
             raise InputError("a datetime needs a time zone")
         instant = instant.timestamp()
-    if not isinstance(instant, (int, float, np.integer, np.floating)):
+    elif isinstance(instant, np.datetime64):
+        instant = since_1970_s(instant)
+    if not isinstance(instant, NUMBER) or isinstance(instant, np.timedelta64):
         raise InputError(f"{instant!r:.40} is neither Unix seconds nor a datetime")
     if instant < 0 or instant > LATEST_S:
         raise InputError("a time is outside 1970 to 2100: give Unix seconds, not milliseconds")
     return float(instant)
+
+
+def since_1970_s(instants: Any) -> Any:
+    """numpy's datetimes have no zone, and are read as UTC."""
+    return (instants - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
 def required_seconds(instant: object) -> float:

@@ -15,6 +15,8 @@ from .errors import InputError
 @contextmanager
 def whole_file(path: Path | None) -> Iterator[IO[bytes]]:
     """A file that reaches `path`, or stdout for None, only if the block ends without an error."""
+    if path in (Path("-"), Path("/dev/stdout")):
+        path = None
     if path is None or (path.exists() and not path.is_file()):
         with tempfile.TemporaryFile() as spool:
             yield spool
@@ -33,6 +35,8 @@ def whole_file(path: Path | None) -> Iterator[IO[bytes]]:
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -4,8 +4,9 @@ import math
 import threading
 from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,53 +17,83 @@ from .geo import position
 from .ids import Id, id_text
 from .predictions import Predictions, mark_stale
 from .predictor import Predictor
+from .screening import WILD_BEYOND_KM
 from .trips import LABEL_FIELDS, MAX_FIXES, Trips
 
 STALE_AFTER_S = 300.0
 EXPIRE_AFTER_S = 3600.0
-# Enough for a trip's start to arrive well after its first fixes.
-_FIXES_KEPT_WHEN_NOT_BUSY = 1024
+_MAX_MARKS = 1024
 
 BUSY, IDLE, STALE, UNKNOWN = "busy", "idle", "stale", "unknown"
 
 
+class _Mark(NamedTuple):
+    """The start or the end of a trip. Of two in the same second, the start is the later."""
+
+    time_s: float
+    is_start: bool
+
+
 @dataclass
 class _Cab:
-    started_s: float = -math.inf
-    ended_s: float = -math.inf
-    labels: dict[str, Id] = field(default_factory=dict)
-    # Sorted by time. Flat arrays can be joined into columns with no work for each fix.
+    """Events in order of time. `advance` drops those that no later query needs."""
+
+    marks: dict[_Mark, dict[str, Id]] = field(default_factory=dict)  # With the trip's ids.
+    # Flat arrays can be joined into columns with no work for each fix.
     times: "array[float]" = field(default_factory=lambda: array("d"))
     points: "array[float]" = field(default_factory=lambda: array("d"))
 
-    @property
-    def busy(self) -> bool:
-        # On a tie, one trip has ended and the next begun in the same second.
-        return self.started_s >= max(self.ended_s, 0)
+    def add_mark(self, mark: _Mark, labels: dict[str, Id]) -> None:
+        self.marks.setdefault(mark, {}).update(labels)
+        if len(self.marks) > _MAX_MARKS:
+            del self.marks[min(self.marks)]
 
     def add_fix(self, time_s: float, point: tuple[float, float]) -> None:
         place = bisect_left(self.times, time_s)
         if place < len(self.times) and self.times[place] == time_s:
             # The same choice whichever of the two came first.
-            point = max(point, (self.points[2 * place], self.points[2 * place + 1]))
-            self.points[2 * place : 2 * place + 2] = array("d", point)
+            self.points[2 * place : 2 * place + 2] = array("d", max(point, self.point(place)))
             return
         self.times.insert(place, time_s)
         self.points[2 * place : 2 * place] = array("d", point)
-        if len(self.times) > (MAX_FIXES if self.busy else _FIXES_KEPT_WHEN_NOT_BUSY):
-            del self.times[0], self.points[:2]
+        self._drop_fixes(len(self.times) - MAX_FIXES)
 
-    def forget_before(self, time_s: float) -> None:
-        """Drop earlier fixes, but for the one that says where the cab was then."""
-        count = max(bisect_left(self.times, time_s) - 1, 0)
-        del self.times[:count], self.points[: 2 * count]
+    def point(self, place: int) -> tuple[float, float]:
+        return self.points[2 * place], self.points[2 * place + 1]
 
-    def last_fix_s(self, now_s: float) -> float:
-        seen = bisect_right(self.times, now_s)
-        return self.times[seen - 1] if seen else -math.inf
+    def advance(self, now_s: float, oldest_s: float) -> tuple[_Mark | None, range] | None:
+        """The mark in force at `now_s`, and the fixes that bear on it. None if it has expired."""
+        past = sorted(mark for mark in self.marks if mark.time_s <= now_s)
+        mark, seen = past[-1] if past else None, bisect_right(self.times, now_s)
+        heard_s = max(
+            mark.time_s if mark else -math.inf, self.times[seen - 1] if seen else -math.inf
+        )
+        has_expired = heard_s < oldest_s or not (mark or seen)
+        for old in past if has_expired else past[:-1]:
+            del self.marks[old]
+        # An idle cab keeps its recent fixes, since the start of its next trip may arrive late.
+        on_trip = mark is not None and mark.is_start and not has_expired
+        self._drop_fixes(
+            bisect_left(self.times, min(mark.time_s, oldest_s) if mark and on_trip else oldest_s)
+        )
+        if has_expired:
+            return None
+        first = bisect_left(self.times, mark.time_s) if mark and on_trip else 0
+        return mark, range(first, bisect_right(self.times, now_s))
 
-    def last_heard_s(self) -> float:
-        return max(self.started_s, self.ended_s, *self.times[-1:])
+    def _drop_fixes(self, count: int) -> None:
+        if count > 0:
+            del self.times[:count], self.points[: 2 * count]
+
+
+class _View(NamedTuple):
+    """One cab at one instant."""
+
+    name: str
+    cab: _Cab
+    mark: _Mark | None
+    fixes: range
+    state: str
 
 
 class Fleet:
@@ -107,11 +138,7 @@ class Fleet:
             k: v for k, v in zip(LABEL_FIELDS, values, strict=True) if v is not None
         }
         with self._lock:
-            cab = self._cab(taxi_id)
-            if time_s >= cab.started_s:
-                cab.labels = cab.labels | given if time_s == cab.started_s else given
-                cab.started_s = time_s
-                cab.forget_before(time_s)
+            self._cab(taxi_id).add_mark(_Mark(time_s, True), given)
 
     def fix(self, taxi_id: Id, *, time: Instant, latitude: float, longitude: float) -> None:
         """A cab first seen here is "unknown", and in no answer, until its trip starts or ends."""
@@ -123,16 +150,13 @@ class Fleet:
         """The cab is idle from `time` on. This also announces a cab that has had no trip yet."""
         time_s = required_seconds(time)
         with self._lock:
-            cab = self._cab(taxi_id)
-            cab.ended_s = max(cab.ended_s, time_s)
-            if not cab.busy:
-                cab.forget_before(cab.ended_s)
+            self._cab(taxi_id).add_mark(_Mark(time_s, False), {})
 
     def states(self, *, now: Instant) -> dict[str, str]:
         """Each cab as "busy", "idle", "stale" or "unknown"."""
         now_s = required_seconds(now)
         with self._lock:
-            return {name: self._state(cab, now_s) for name, cab in self._living(now_s)}
+            return {view.name: view.state for view in self._views(now_s)}
 
     def predict(self, *, now: Instant) -> Predictions:
         """Answer every cab that is on a trip, from its fixes up to `now`, in order of taxi id."""
@@ -155,35 +179,37 @@ class Fleet:
             raise InputError("an event needs a taxi id")
         return self._cabs.get(name) or self._cabs.setdefault(name, _Cab())
 
-    def _living(self, now_s: float) -> list[tuple[str, _Cab]]:
-        oldest_s = now_s - self._expire_after_s
-        self._cabs = {k: cab for k, cab in self._cabs.items() if cab.last_heard_s() >= oldest_s}
-        return sorted(self._cabs.items())
+    def _views(self, now_s: float) -> Iterator[_View]:
+        for name, cab in sorted(self._cabs.items()):
+            if (moment := cab.advance(now_s, now_s - self._expire_after_s)) is None:
+                if not (cab.marks or cab.times):
+                    del self._cabs[name]
+                continue
+            mark, fixes = moment
+            state = UNKNOWN if mark is None else BUSY if mark.is_start else IDLE
+            heard_s = cab.times[fixes[-1]] if fixes else mark.time_s if mark else now_s
+            yield _View(
+                name, cab, mark, fixes, STALE if now_s - heard_s > self._stale_after_s else state
+            )
 
-    def _state(self, cab: _Cab, now_s: float) -> str:
-        heard_s = max(cab.last_fix_s(now_s), cab.started_s if cab.busy else -math.inf)
-        if now_s - heard_s > self._stale_after_s:
-            return STALE
-        return BUSY if cab.busy else IDLE if cab.ended_s >= 0 else UNKNOWN
-
-    def _snapshot(self, now_s: float) -> tuple[Trips, dict[str, "array[float]"]]:
-        busy: list[_Cab] = []
-        idle: dict[str, array[float]] = {}
-        times, points, lengths = array("d"), array("d"), []
+    def _snapshot(self, now_s: float) -> tuple[Trips, dict[str, tuple[float, float]]]:
+        """The trips under way, and where each idle cab is."""
+        reach = self._predictor.info.area.grown(WILD_BEYOND_KM)
+        idle: dict[str, tuple[float, float]] = {}
+        times, points, lengths, start_times = array("d"), array("d"), [], []
+        labels: dict[str, Any] = {name: [] for name in LABEL_FIELDS}
         with self._lock:
-            for name, cab in self._living(now_s):
-                stop = bisect_right(cab.times, now_s)
-                if cab.busy:
-                    first = min(bisect_left(cab.times, cab.started_s), stop)
-                    busy.append(cab)
-                    times += cab.times[first:stop]
-                    points += cab.points[2 * first : 2 * stop]
-                    lengths.append(stop - first)
-                elif self._state(cab, now_s) == IDLE:
-                    idle[name] = cab.points[2 * stop - 2 : 2 * stop]
-            labels: dict[str, Any] = {
-                name: [cab.labels.get(name) for cab in busy] for name in LABEL_FIELDS
-            }
-            start_times = [cab.started_s for cab in busy]
+            for name, cab, mark, fixes, state in self._views(now_s):
+                if mark and mark.is_start:
+                    times += cab.times[fixes.start : fixes.stop]
+                    points += cab.points[2 * fixes.start : 2 * fixes.stop]
+                    lengths.append(len(fixes))
+                    start_times.append(mark.time_s)
+                    for field_name, column in labels.items():
+                        column.append(cab.marks[mark].get(field_name))
+                elif state == IDLE:
+                    latest_first = map(cab.point, reversed(fixes))
+                    if point := next(filter(reach.holds_one, latest_first), None):
+                        idle[name] = point
         pairs = np.asarray(points).reshape(-1, 2)
         return Trips(pairs, lengths, times=times, start_time=start_times, **labels), idle

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import status
-from .arrays import Bools, Floats, Objects
+from .arrays import NUMBER, Bools, Floats, Ints, Objects
 from .clock import Instant, required_seconds
 from .errors import InputError, ModelError
 from .geo import GLOBE, haversine_km, position
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 TravelTime = Callable[[Floats, Floats], ArrayLike]
 
 _PICKUPS_AT_ONCE = 256
+_BOUNDLESS = 1e18
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Ranking:
     taxi_id: Objects
     arrival_s: Floats
     busy: Bools
-    row: "np.ndarray[Any, Any]"
+    row: Ints
 
 
 class Forecast:
@@ -89,7 +89,8 @@ class Forecast:
 
     def probability_in(self, zones: "Zones") -> Floats:
         """(cab, zone): the chance of ending in each zone, in the order of `zones.names`."""
-        return _as_probability(self._probabilities @ zones._shares(self._model.clusters))
+        probabilities, model = self._probabilities, self._model
+        return _as_probability(probabilities @ zones._shares(model.clusters, model.spec.info.area))
 
     def probability_free(self, *, within_s: float) -> Floats:
         """The chance that the trip ends within so many seconds of `now`."""
@@ -136,9 +137,9 @@ class Forecast:
 
 
 def _amount(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not float(value) >= 0:
+    if not isinstance(value, NUMBER) or not value >= 0:
         raise InputError(f"{name} must be a number, 0 or more")
-    return float(value)
+    return float(value) if value < _BOUNDLESS else _BOUNDLESS
 
 
 def _positions(gather: Callable[[], Any], what: str) -> Floats:

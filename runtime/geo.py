@@ -27,6 +27,9 @@ class Area:
         between_sides = (longitude >= self.west) & (longitude <= self.east)
         return between_sides & (latitude >= self.south) & (latitude <= self.north)
 
+    def holds_one(self, point: tuple[float, float]) -> bool:
+        return self.west <= point[0] <= self.east and self.south <= point[1] <= self.north
+
     def grown(self, margin_km: float) -> "Area":
         across, up = (margin_km / km_per_degree((self.south + self.north) / 2)).tolist()
         return Area(
@@ -72,7 +75,7 @@ def haversine_km(first: Floats, second: Floats) -> Floats:
 def position(*, longitude: float, latitude: float) -> tuple[float, float]:
     """A caller's coordinate as (longitude, latitude), checked."""
     try:
-        if GLOBE.west <= longitude <= GLOBE.east and GLOBE.south <= latitude <= GLOBE.north:
+        if GLOBE.holds_one((longitude, latitude)):
             return float(longitude), float(latitude)
     except (TypeError, ValueError):
         pass

@@ -18,7 +18,7 @@ MISSING_WORDS = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
 )
 UNKNOWN_ROW = 0
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_WHOLE_NUMBER = re.compile(r"(?!\d{1,3}[.,]000$)(-?\d+)[.,]0+")  # "1,000" may be a thousand.
 
 
 def id_text(value: object) -> str | None:

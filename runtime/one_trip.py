@@ -4,6 +4,7 @@ The weights push everything else out of the CPU's cache, so each library functio
 costs several times what it does in a loop. Plain floats and `struct` touch the least.
 """
 
+import struct
 from collections import deque
 from dataclasses import astuple
 from math import isnan
@@ -55,12 +56,16 @@ class OneTrip:
             call = self._spare_calls.pop()
         except IndexError:
             call = self.bind()
-        east_km, north_km, *uncertainty = call(values)
-        self._spare_calls.append(call)
+        try:
+            east_km, north_km, *uncertainty = call(values)
+        except struct.error:  # It compares like a number, but is none.
+            return None
+        finally:
+            self._spare_calls.append(call)
 
         origin_east, origin_north, km_east, km_north = self._frame
         longitude, latitude = origin_east + east_km / km_east, origin_north + north_km / km_north
-        if not (GLOBE.west <= longitude <= GLOBE.east and GLOBE.south <= latitude <= GLOBE.north):
+        if not GLOBE.holds_one((longitude, latitude)):
             return None
         radius_m = median_s = low_s = high_s = None
         if uncertainty:

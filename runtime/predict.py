@@ -6,14 +6,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import click
 
 from . import cli
-from .answering import CoProcess, answer, bounded_lines
+from .answering import CoProcess, answer
 from .clock import required_seconds
 from .errors import InputError
 from .files import refuse_to_overwrite, whole_file
@@ -21,30 +19,28 @@ from .fleet import STALE_AFTER_S
 from .predictions import mark_stale
 from .predictor import BUNDLED_MODEL, Predictor
 from .readers import Reader, ReadOptions
-from .readers.columns import match_trip_columns
-from .readers.tables import find_header
 from .session import DEVICES
 from .status import BadTripError
 from .trips import Trips
 from .writers import WRITERS, Batch
 
-_PATH = click.Path(dir_okay=False, path_type=Path)
-
 
 @click.command()
 @click.argument("files", nargs=-1, metavar="[FILE|-]...")
-@click.option("--model", type=_PATH, default=BUNDLED_MODEL, help="[default: the Porto model]")
+@click.option("--model", type=cli.FILE, default=BUNDLED_MODEL, help="[default: the Porto model]")
 @click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
 @click.option(
     "--format", "form", type=click.Choice(list(WRITERS)), default="csv", show_default=True
 )
-@click.option("-o", "--output", type=_PATH, help="Write here instead of to standard output.")
-@click.option("--zones", "zones_file", type=_PATH, help="Add a probability for each GeoJSON zone.")
-@click.option("--plot", type=_PATH, help="Draw the first answers to this image file.")
+@click.option("-o", "--output", type=cli.FILE, help="Write here instead of to standard output.")
+@click.option(
+    "--zones", "zones_file", type=cli.FILE, help="Add a probability for each GeoJSON zone."
+)
+@click.option("--plot", type=cli.FILE, help="Draw the first answers to this image file.")
 @click.option("--at", metavar="TIME", help="Answer a log as of this time.  [default: its end]")
 @click.option(
     "--stale-after-s",
-    type=click.FloatRange(min=0),
+    type=cli.POSITIVE,
     default=STALE_AFTER_S,
     show_default=True,
     help="Mark a log's trips as stale after so long a silence.",
@@ -95,29 +91,17 @@ def main(
 
     with ExitStack() as stack:
         if files == ("-",) and form == "jsonl" and not (output or plot or at):
-            lines = bounded_lines(sys.stdin.buffer)
-            first = next((line for line in lines if line.strip()), b"")
-            if not _begins_a_table(first, reading):
-                server = CoProcess(predictor, zones, reader.clock, dict(reading.columns))
-                server.serve(chain([first], lines))
+            server = CoProcess(predictor, zones, reader.clock, dict(reading.columns))
+            header = server.serve(sys.stdin.buffer)
+            if header is None:
                 return
-            files = (_spooled(first, stack),)
+            files = (_spooled(header, stack),)
         file = stack.enter_context(whole_file(output))
         out = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
         stack.callback(out.detach)
         WRITERS[form](answers(reader.under_way(files, _instant(at, reader))), out)
         if plot:
             picture.save()
-
-
-def _begins_a_table(line: bytes, reading: ReadOptions) -> bool:
-    """Whether CSV was piped in, which is read as any other file is."""
-    text = line.decode("utf-8-sig", "replace").strip()
-    match = partial(match_trip_columns, chosen=reading.columns)
-    try:
-        return not text.startswith(("{", "[")) and find_header(text, match) is not None
-    except InputError:
-        return True
 
 
 def _spooled(first_line: bytes, stack: ExitStack) -> str:

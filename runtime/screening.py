@@ -29,9 +29,9 @@ def screen(trips: Trips, area: Area, interval_s: float) -> tuple[Trips, Ints, di
         for row in rows.tolist():
             problems.setdefault(row, problem)
 
+    reject(rows_with_bad_times(trips), _BAD_TIME)
     reject(np.flatnonzero(trips.lengths == 0), _EMPTY)
     reject(np.flatnonzero(trips.lengths > MAX_FIXES), TOO_LONG)
-    reject(rows_with_bad_times(trips), _BAD_TIME)
 
     strays = np.flatnonzero(~area.holds(trips.points))
     wild = strays

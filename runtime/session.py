@@ -1,9 +1,11 @@
 """The one module that touches onnxruntime."""
 
 import contextlib
+import functools
 import io
 import os
 import struct
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +30,7 @@ GPU_SETUP = (
 # On a CPU, a chunk's activations stay in the cache. On either device, chunks bound the memory.
 CHUNK_ROWS = {"cpu": 256, "cuda": 8192}
 _FATAL_ONLY = 4
+_PRELOADING = threading.Lock()
 
 # For each tensor of one row, its `struct` type code and its width.
 Layout = dict[str, tuple[str, int]]
@@ -51,7 +54,7 @@ class Session:
                 if device == "cuda":
                     raise
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        self.widths = {output.name: output.shape[-1] for output in self._session.get_outputs()}
+        self.widths = {out.name: out.shape[-1] for out in self._session.get_outputs() if out.shape}
 
     def run(self, names: Sequence[str], feed: Feed) -> list[Floats]:
         try:
@@ -153,15 +156,21 @@ def _open_on_gpu(graph: bytes) -> Any:
             f"onnxruntime's CPU build is installed, or overwrote its GPU build; run: {GPU_SETUP}"
         )
     try:
-        with contextlib.redirect_stdout(io.StringIO()):  # It prints, and stdout is for results.
-            onnxruntime.preload_dlls()
-            # TF32 keeps ten bits of a coordinate.
-            session = _open(graph, (provider, {"use_tf32": "0"}))
+        with _PRELOADING:
+            _preload_nvidia_libraries()
+        session = _open(graph, (provider, {"use_tf32": "0"}))  # TF32 keeps ten bits of a position.
     except Exception as error:
         raise DeviceError(f"CUDA did not start ({_first_line(error)})") from None
     if provider not in session.get_providers():
         raise DeviceError("CUDA did not start: it needs an NVIDIA GPU and a driver for CUDA 13")
     return session
+
+
+@functools.cache
+def _preload_nvidia_libraries() -> None:
+    # It prints, and stdout is for results. The redirection is the whole process's, so just once.
+    with contextlib.redirect_stdout(io.StringIO()):
+        onnxruntime.preload_dlls()
 
 
 def _first_line(error: Exception) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from . import status
 from .arrays import Floats, Ints, filled, spans
-from .clock import Instant, unix_seconds
+from .clock import Instant, since_1970_s, unix_seconds
 from .errors import InputError
 from .ids import ID_FIELDS, Id, IdColumn
 from .status import BadTripError, Problem
@@ -247,9 +247,12 @@ def fix_times(times: Any, count: int) -> Floats:
 def _as_seconds(instants: Any, problems: dict[int, Problem]) -> Floats:
     """Plain numbers are taken in one call, and their range is left for screening to check."""
     try:
-        return np.frombuffer(struct.pack(f"{len(instants)}d", *instants))
+        # Nanoseconds would pass for numbers, so numpy's datetimes go one by one.
+        if not isinstance(next(iter(instants), None), np.datetime64 | np.timedelta64):
+            return np.frombuffer(struct.pack(f"{len(instants)}d", *instants))
     except (struct.error, OverflowError):
-        return np.array(convert_each(checked_seconds, instants, np.nan, problems))
+        pass
+    return np.array(convert_each(checked_seconds, instants, np.nan, problems))
 
 
 def _any_given(values: Iterable[object]) -> bool:
@@ -260,7 +263,7 @@ def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
     try:
         array = np.asarray(values)
         if array.dtype.kind == "M":
-            array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+            array = since_1970_s(array)
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be an array of numbers") from None

@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,7 +16,7 @@ from shapely.geometry import shape
 from .arrays import Floats
 from .clusters import Clusters
 from .errors import InputError
-from .geo import GLOBE
+from .geo import GLOBE, Area
 from .ids import id_text
 
 __all__ = ["Zones"]
@@ -55,15 +56,15 @@ class Zones:
             raise InputError(f"{count} zones are named {name!r}: rename or merge them")
         self._cache: WeakKeyDictionary[Clusters, Floats] = WeakKeyDictionary()
 
-    def _shares(self, clusters: Clusters) -> Floats:
+    def _shares(self, clusters: Clusters, area: Area) -> Floats:
         """(cluster, zone): the share of each cluster inside each zone."""
         if clusters not in self._cache:
             samples = shapely.points(clusters.plane.to_degrees(clusters.samples_km))
             zones, inside = shapely.STRtree(samples.ravel()).query(self._shapes, "contains")
             shares = np.zeros((len(samples), len(self.names)), dtype=np.float32)
             np.add.at(shares, (inside // samples.shape[1], zones), 1 / samples.shape[1])
-            if not shares.any():
-                raise InputError("no zone touches the model's city: GeoJSON is longitude first")
+            if not shapely.intersects(self._shapes, shapely.box(*astuple(area))).any():
+                raise InputError("no zone touches the model's area: GeoJSON is longitude first")
             self._cache[clusters] = shares
         return self._cache[clusters]
 
@@ -83,8 +84,8 @@ def _read(path: Path) -> Any:
 
 def _name(feature: Mapping[str, Any], row: int) -> str:
     properties = {key.lower(): value for key, value in (feature.get("properties") or {}).items()}
-    name = str(properties.get("name") or "").strip()
-    return name or id_text(feature.get("id")) or id_text(properties.get("id")) or str(row + 1)
+    names = (properties.get("name"), feature.get("id"), properties.get("id"), row + 1)
+    return next(filter(None, map(id_text, names)))
 
 
 def _polygon(feature: Mapping[str, Any], name: str) -> Any:

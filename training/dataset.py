@@ -49,12 +49,14 @@ class Dataset:
         return points
 
     def fingerprint(self) -> str:
-        columns = (
-            self.destinations(),
-            self.column(lambda p: p.lengths),
-            self.column(Trips.begin_times),
-        )
-        return hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
+        digest = hashlib.sha256()
+        for part in self.training:
+            for column in (part.points[part.ends - 1], part.lengths, part.begin_times()):
+                digest.update(column.tobytes())
+            digest.update(
+                repr(sorted((k, ids.tolist()) for k, ids in part.labels.items())).encode()
+            )
+        return digest.hexdigest()
 
     def require_enough(self) -> None:
         if len(self) < MIN_TRIPS:

@@ -13,18 +13,16 @@ from runtime.trips import concatenate
 from .cases import cut, with_answers
 from .scoring import Scores
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-
 
 @click.command()
-@click.argument("model", type=_FILE)
+@click.argument("model", type=cli.FILE)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--answers", type=_FILE, help="Where each trip ended, if FILE holds partial trips.")
-@click.option("--against", type=_FILE, metavar="OLD.onnx", help="Compare with another model.")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.option(
-    "--report", type=click.Path(file_okay=False, path_type=Path), help="Write index.html here."
+    "--answers", type=cli.FILE, help="Where each trip ended, if FILE holds partial trips."
 )
+@click.option("--against", type=cli.FILE, metavar="OLD.onnx", help="Compare with another model.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--report", type=cli.FOLDER, help="Write index.html here.")
 @cli.read_options
 def main(
     model: Path,

@@ -184,7 +184,9 @@ class Embeddings(nn.Module):
             "offsets", torch.tensor([0, *accumulate(sizes)][:-1]), persistent=False
         )
         self.register_buffer(
-            "is_clock", torch.tensor([name in CALENDAR_FIELDS for name in fields]), persistent=False
+            "is_clock",
+            torch.tensor([name in CALENDAR_FIELDS for name in fields], dtype=torch.bool),
+            persistent=False,
         )
 
     def thinned(self, ids: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True)
 @click.option(
     "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=cli.FILE,
     default="sweep.png",
     show_default=True,
 )

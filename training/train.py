@@ -21,14 +21,12 @@ from .recipes import DEFAULT, OPTIMISERS, RECIPES, SCHEDULES, Recipe
 # A refreshed network starts near a good answer, and a full rate would throw that away.
 REFRESH_RATE_SHARE = 0.1
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-_POSITIVE = click.FloatRange(min=0, max=1e30, min_open=True)
 _RECIPE_DEFAULT = "[default: the recipe's]"
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--out", "folder", type=_FOLDER, metavar="RUN", help="A new folder for the run.")
+@click.option("--out", "folder", type=cli.FOLDER, metavar="RUN", help="A new folder for the run.")
 @click.option(
     "--recipe",
     "recipe_name",
@@ -39,11 +37,13 @@ _RECIPE_DEFAULT = "[default: the recipe's]"
 @click.option("--timezone", metavar="ZONE", help="The city's, as in Europe/Lisbon.  [default: UTC]")
 @click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 @click.option("--resume", is_flag=True, help="Go on with the run in --out, from the same files.")
-@click.option("--init", type=_FOLDER, metavar="RUN", help="Refresh this finished run on the files.")
+@click.option(
+    "--init", type=cli.FOLDER, metavar="RUN", help="Refresh this finished run on the files."
+)
 @click.option("--dry-run", is_flag=True, help="Show how the files are read, and stop.")
 @click.option("--without-callers", is_flag=True, help="Neither learn nor store caller ids.")
 @click.option(
-    "--interval-s", type=_POSITIVE, help="Seconds between fixes.  [default: the log's, or 15]"
+    "--interval-s", type=cli.POSITIVE, help="Seconds between fixes.  [default: the log's, or 15]"
 )
 @click.option("--credit", default="", help="Where the data came from; stored in the model.")
 @click.option("--seed", type=click.IntRange(0, 2**31), help="[default: 0]")
@@ -53,7 +53,7 @@ _RECIPE_DEFAULT = "[default: the recipe's]"
 @click.option("--batch-size", type=click.IntRange(min=1), help=_RECIPE_DEFAULT)
 @click.option("--optimiser", type=click.Choice(OPTIMISERS), help=_RECIPE_DEFAULT)
 @click.option("--schedule", type=click.Choice(SCHEDULES), help=_RECIPE_DEFAULT)
-@click.option("--rate", type=_POSITIVE, help=_RECIPE_DEFAULT)
+@click.option("--rate", type=cli.POSITIVE, help=_RECIPE_DEFAULT)
 @click.option(
     "--compile", "compiled", is_flag=True, help="Use torch.compile, with CUDA graphs on a GPU."
 )
@@ -197,10 +197,8 @@ def _conclude(figures: dict[str, float]) -> None:
         f"{figures['last_position_median_km']:.3f} km"
     )
     if mean_km >= staying_km:
-        notice(
-            "warning: the model is no better than staying at the last position; "
-            "it needs more trips or more training"
-        )
+        remedy = "a lower --rate" if mean_km > 5 * staying_km else "more trips or more training"
+        notice(f"warning: the model is no better than staying at the last position; try {remedy}")
 
 
 if __name__ == "__main__":

@@ -64,9 +64,9 @@ export class Predictor {
 
   screen({ points, times, start_time }) {
     const isTime = (time) => Number.isFinite(time) && time >= 0 && time <= 4_102_444_800;
-    if (!points.length) return "empty_trace";
     if (!isTime(start_time ?? 0)) return "bad_time";
     if (times && !(times.length === points.length && times.every(isTime))) return "bad_time";
+    if (!points.length) return "empty_trace";
     if (!points.flat().every(Number.isFinite)) return "not_finite";
     if (!points.every((point) => holds(GLOBE, point))) return "out_of_range";
     return points.some((point) => holds(this.spec.info.area, point)) ? "ok" : "outside_area";
@@ -105,7 +105,7 @@ export class Predictor {
 }
 
 function idKey(id) {
-  return String(id ?? "").trim().replace(/^(-?\d+)[.,]0+$/, "$1").toUpperCase();
+  return String(id ?? "").trim().replace(/^(?!\d{1,3}[.,]000$)(-?\d+)[.,]0+$/, "$1").toUpperCase();
 }
 
 function positionAt(fixes, time) {

@@ -19,7 +19,7 @@ FALSE_WORDS = frozenset({"0", "FALSE", "F", "NO", "N"})
 # From 1990 to 2100, each unit has a range of its own. Day counts and 20140304 are in none.
 _EARLIEST_S = 631_152_000
 _UNITS_PER_SECOND = (1, 10**3, 10**6, 10**9)
-_LOCAL_DATE = re.compile(r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b|.*\b[A-Za-z]{3,9}\b.*\d:\d\d")
+_LOCAL_DATE = re.compile(r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b|(?=.*\d\d\d\d).*[A-Za-z]{3}.*\d:\d\d")
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.](\d\d)")
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]?\d{0,8}e\+?\d+", re.IGNORECASE)
 _TUPLES_AS_LISTS = str.maketrans("()\N{MINUS SIGN}", "[]-")

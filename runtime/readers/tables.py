@@ -21,6 +21,7 @@ from .unpack import MAX_LINE_CHARACTERS, open_lines
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
+_MAX_LINES_IN_A_ROW = 200
 _CHUNK_ROWS = 1024
 _CHUNK_CHARACTERS = 16_000_000
 
@@ -108,7 +109,7 @@ def text_table(name: str, lines: Iterator[str], match: Matcher) -> Table:
     if "".join("".join(head[:2])[:200].split()).startswith("[{"):
         raise InputError("it is a JSON array: write one object on each line instead")
     for number, line in enumerate(head):
-        if line.lstrip().startswith("{"):
+        if line.lstrip().startswith("{") or line.rstrip().endswith("}"):
             return _json_table(name, chain(head[number:], lines), match)
         if found := find_header(line, match):
             separator, header, places = found
@@ -137,11 +138,17 @@ def _csv_rows(lines: Iterator[str], separator: str, header: list[str]) -> Iterat
     record: list[str] = []
     again: deque[str] = deque()
 
+    def stands_alone(line: str) -> bool:
+        return line.count('"') % 2 == 0 and len(next(_split([line], separator))) == width
+
     def feed() -> Iterator[str]:
         while line := (again.popleft() if again else next(lines, "")):
+            if record and (len(record) > _MAX_LINES_IN_A_ROW or stands_alone(line)):
+                again.appendleft(line)
+                break
             record.append(line)
             yield line
-        record.append("")  # A record that reaches the end has an open quote.
+        record.append("")  # A record that is cut short has an open quote.
 
     reader = _split(feed(), separator)
     while (cells := next(reader, None)) is not None:
@@ -151,7 +158,11 @@ def _csv_rows(lines: Iterator[str], separator: str, header: list[str]) -> Iterat
             again.extendleft(reversed([line for line in record[1:] if line]))
             reader = _split(feed(), separator)
             yield "a quote is never closed"
-        elif cells == header or not (cells and (cells[0].strip() or "".join(cells).strip())):
+        elif (
+            cells == header
+            or not record[0].strip()
+            or (width > 1 and not any(map(str.strip, cells)))
+        ):
             pass
         elif fits:
             yield cells if len(cells) >= width else cells + [""] * (width - len(cells))
@@ -179,7 +190,13 @@ def _json_table(name: str, lines: Iterator[str], match: Matcher) -> Table:
     @lru_cache(maxsize=256)
     def key_of_field(keys: tuple[str, ...]) -> dict[str, str]:
         names = list((seen | {plain(key): key for key in keys}).values())
-        return {field: names[place] for field, place in (match(names) or {}).items()}
+        try:
+            places = match(names)
+        except InputError:  # The record may spell a field in another way than the first ones did.
+            if not keys:
+                raise
+            places = match(names := list(keys))
+        return {field: names[place] for field, place in (places or {}).items()}
 
     if not key_of_field(()):
         raise NoHeaderError(f"JSON needs one object on each line; the keys are {[*seen]!r:.200}")

@@ -160,7 +160,7 @@ def test_a_co_process_answers_each_line_at_once_and_outlives_bad_ones(zones_file
             {"start_time": "03/04/2014 10:00"},
         ):
             assert [ask(good | change)[key] for key in ("trip_id", "status")] == ["7", "malformed"]
-        answer = ask(good | {"pickup": {"latitude": 50, "longitude": 10, "within_m": 1e5}})
+        answer = ask(good | {"pickup": {"latitude": 50, "longitude": 10, "within_m": 10**400}})
         assert (answer["trip_id"], answer["status"], answer["as_of"]) == ("7", "ok", 1401703200)
         assert (answer["zones"], answer["pickup_probability"]) == ({"=all": 1}, 1)
     assert process.returncode == 0

@@ -144,7 +144,33 @@ def test_unreadable_fixes_are_counted_and_skipped(tmp_path):
         ("lat,lon,time,vehicle\n50,10,1401660000,1", "occupancy flag"),
         ("lat,lon,time,trip\n50,1,10,1,1401660000,1", "6 cells"),
         ("lat,lon,time,trip\n50,10,15:57:02,1", "not a time"),
+        ("lat,lon,time,trip\n50,10,1401660000,1.37E+18", "rounded these ids"),
+        ("lat,lon,time,trip\n50,10,1401660000,1\n50,10.1,1401660000,1", "lost their seconds"),
     ],
 )
 def test_a_log_that_cannot_be_cut_says_why(text, cause):
     predict(stdin=text).assert_refused(cause)
+
+
+def test_a_trip_id_that_resumes_after_a_gap_had_not_ended(tmp_path):
+    rows = [[*HEADER[:4], "trip"], *log(a="xx" + " " * 15 + "xx" + " " * 300 + "xx     z")]
+    trips, left_out = finished(city.write_rows(tmp_path / "log.csv", rows))
+    assert trips == [("a", [17, 18]), ("a", [319, 320])]
+    assert left_out["ending in a gap"] == 1
+
+
+def test_a_blank_id_does_not_split_a_trip(tmp_path):
+    flagged = [[*row, trip.strip()] for row, trip in zip(log(a="1111110"), " x xy  ", strict=True)]
+    path = city.write_rows(tmp_path / "log.csv", [[*HEADER, "trip"], *flagged])
+    assert finished(path)[0] == [("a", [0, 1, 2, 3]), ("a", [4, 5])]
+    rows = log(a="xxx     z")
+    rows[1][0] = rows[2][0] = ""
+    assert finished(city.write_rows(path, [[*HEADER[:4], "trip"], *rows]))[0] == [("a", [0, 1, 2])]
+
+
+def test_doubtful_times_get_a_notice():
+    header = "cab,time,lat,lon,hired\n"
+    assert (
+        "same time" in predict(stdin=f"{header}a,{START + 1},50,10,1\na,{START + 1},50,10.1,1").err
+    )
+    assert "--at" in predict(stdin=f"{header}a,{START},50,10,1\nb,{START + 10**8},50,10,1").err

@@ -127,3 +127,23 @@ def test_a_bad_event_raises_and_changes_nothing(tiny, change):
     with pytest.raises(InputError):
         fleet.fix(**{"taxi_id": 7, "time": START, **HERE} | change)
     assert len(fleet) == 0
+
+
+def test_an_event_dated_in_the_future_waits_and_blocks_nothing(tiny):
+    fleet = Fleet(tiny)
+    fleet.trip_ended(7, time=START + 10**8)
+    fleet.trip_started(7, time=START)
+    fleet.trip_ended(7, time=START + 200)
+    assert fleet.states(now=START + 100) == {"7": "busy"}
+    assert fleet.states(now=START + 200) == {"7": "idle"}
+    assert fleet.states(now=START + 10**4) == {}
+
+
+def test_an_idle_cab_is_ranked_from_its_last_sound_fix(tiny):
+    fleet = Fleet(tiny)
+    for cab in ("placed", "never placed"):
+        fleet.trip_ended(cab, time=START)
+    fleet.fix("placed", time=START - 15, **HERE)
+    fleet.fix("placed", time=START, longitude=0, latitude=0)
+    ranking = fleet.forecast(now=START).rank(**HERE)
+    assert (ranking.taxi_id.tolist(), ranking.arrival_s.tolist()) == (["placed"], [0])

@@ -159,3 +159,10 @@ def test_no_cabs_give_empty_answers(tiny):
     forecast = tiny.forecast([])
     assert forecast.likely_areas().probability.shape == (0, 3)
     assert len(forecast.probability_near(**at(0))) == len(forecast.rank(**at(0)).taxi_id) == 0
+
+
+def test_a_zone_may_be_numbered_zero_and_hold_no_destination(forecast):
+    document = collection(a=("Polygon", [[[11, 50], [11.001, 50], [11, 50.001], [11, 50]]]))
+    document["features"][0]["properties"]["name"] = 0
+    assert Zones(document).names == ("0",)
+    assert forecast.probability_in(Zones(document))[:2].tolist() == [[0], [0]]

@@ -79,6 +79,8 @@ def test_columns_that_do_not_fit_together_are_refused(arguments):
         (Trip([(50, 10)]), "outside_area", "swapping longitude and latitude"),
         (Trip([(10, 50, 3)]), "malformed", "pairs"),
         (Trip([("10", "50")]), "malformed", "pairs"),
+        (Trip([np.array([[10.0], [50.0]])]), "malformed", "pairs"),
+        (Trip([HERE], times=np.array([15], "m8[s]")), "bad_time", "neither"),
         (Trip([10, 50]), "malformed", "pairs"),
         (Trip([HERE] * 100_001), "too_many_fixes", "100,000"),
         (Trip([HERE], start_time=START * 1000), "bad_time", "milliseconds"),
@@ -122,6 +124,7 @@ def test_spellings_of_one_instant_agree(tiny):
         START,
         float(START),
         np.int64(START),
+        np.datetime64(START * 10**9, "ns"),
         moment,
         moment.astimezone(timezone(timedelta(hours=-7))),
     ]

@@ -121,7 +121,7 @@ def test_every_container_reads_as_the_clean_file(tmp_path, clean_file, clean):
 
 
 def test_a_json_key_may_first_appear_late():
-    lines = [{"points": [[10, 50]]}] * 60 + [{"points": [[10, 50]], "Vehicle": 7}]
+    lines = [{"points": [[10, 50]]}] * 60 + [{"trace": [[10, 50]], "Vehicle": 7}]
     assert predict(stdin="\n".join(map(json.dumps, lines))).rows[-1]["taxi_id"] == "7"
 
 
@@ -198,3 +198,16 @@ def test_a_very_long_trace_is_within_the_limits():
         ]
         == "ok"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "statuses"),
+    [
+        ('id;polyline\n1;"[[10,50],[10\n2;"[[10,50]]"\n', ["malformed", "ok"]),
+        ('polyline\n"[[10,50]]"\n""\n\n"[[10,50]]"\n', ["ok", "empty_trace", "ok"]),
+        ('50]]}\n{"points": [[10, 50]]}\n', ["malformed", "ok"]),
+        ('time,polyline\nerror 10:30,"[[10,50]]"\n,"[[10,50]]"', ["bad_time", "ok"]),
+    ],
+)
+def test_there_is_a_row_out_for_each_row_in(text, statuses):
+    assert [row["status"] for row in predict(stdin=text).rows] == statuses

@@ -279,3 +279,14 @@ def test_a_gpu_learns_the_city(workshop, tmp_path, options):
     assert workshop.train(tmp_path, "--device", "cuda", *options).code == 0
     figures = Checkpoint.load(tmp_path).spec.info.validation
     assert figures["mean_km"] < 0.15 * figures["last_position_mean_km"]
+
+
+def test_a_file_of_bare_traces_is_enough(workshop, tmp_path):
+    rows = [row[-1:] for row in city.trip_rows(city.simulate(300))]
+    workshop.train(tmp_path / "run", *SHORT, files=[city.write_rows(tmp_path / "bare.csv", rows)])
+    command("export", tmp_path / "run", "-o", tmp_path / "model.onnx")
+    predictor = Predictor(tmp_path / "model.onnx")
+    assert (predictor.info.inputs, predictor.info.first_date) == ((), None)
+    assert_same(
+        predictor.predict_batch(city.simulate(300)), map(predictor.predict, city.simulate(300))
+    )
