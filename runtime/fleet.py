@@ -34,9 +34,12 @@ class _Mark(NamedTuple):
     is_start: bool
 
 
+_NO_MARK = _Mark(-math.inf, is_start=False)
+
+
 @dataclass
 class _Cab:
-    """Events in order of time. `advance` drops those that no later query needs."""
+    """What has been heard from one cab. Its fixes are in order of time."""
 
     marks: dict[_Mark, dict[str, Id]] = field(default_factory=dict)  # With the trip's ids.
     # Flat arrays can be joined into columns with no work for each fix.
@@ -61,25 +64,15 @@ class _Cab:
     def point(self, place: int) -> tuple[float, float]:
         return self.points[2 * place], self.points[2 * place + 1]
 
-    def advance(self, now_s: float, oldest_s: float) -> tuple[_Mark | None, range] | None:
-        """The mark in force at `now_s`, and the fixes that bear on it. None if it has expired."""
-        past = sorted(mark for mark in self.marks if mark.time_s <= now_s)
-        mark, seen = past[-1] if past else None, bisect_right(self.times, now_s)
-        heard_s = max(
-            mark.time_s if mark else -math.inf, self.times[seen - 1] if seen else -math.inf
-        )
-        has_expired = heard_s < oldest_s or not (mark or seen)
-        for old in past if has_expired else past[:-1]:
-            del self.marks[old]
-        # An idle cab keeps its recent fixes, since the start of its next trip may arrive late.
-        on_trip = mark is not None and mark.is_start and not has_expired
-        self._drop_fixes(
-            bisect_left(self.times, min(mark.time_s, oldest_s) if mark and on_trip else oldest_s)
-        )
-        if has_expired:
-            return None
-        first = bisect_left(self.times, mark.time_s) if mark and on_trip else 0
-        return mark, range(first, bisect_right(self.times, now_s))
+    def mark_at(self, now_s: float) -> _Mark:
+        return max((mark for mark in self.marks if mark.time_s <= now_s), default=_NO_MARK)
+
+    def fixes_between(self, first_s: float, last_s: float) -> range:
+        return range(bisect_left(self.times, first_s), bisect_right(self.times, last_s))
+
+    def forget_before(self, *, marks_s: float, fixes_s: float) -> None:
+        self.marks = {mark: ids for mark, ids in self.marks.items() if mark.time_s >= marks_s}
+        self._drop_fixes(bisect_left(self.times, fixes_s))
 
     def _drop_fixes(self, count: int) -> None:
         if count > 0:
@@ -91,7 +84,7 @@ class _View(NamedTuple):
 
     name: str
     cab: _Cab
-    mark: _Mark | None
+    mark: _Mark
     fixes: range
     state: str
 
@@ -138,7 +131,7 @@ class Fleet:
             k: v for k, v in zip(LABEL_FIELDS, values, strict=True) if v is not None
         }
         with self._lock:
-            self._cab(taxi_id).add_mark(_Mark(time_s, True), given)
+            self._cab(taxi_id).add_mark(_Mark(time_s, is_start=True), given)
 
     def fix(self, taxi_id: Id, *, time: Instant, latitude: float, longitude: float) -> None:
         """A cab first seen here is "unknown", and in no answer, until its trip starts or ends."""
@@ -150,7 +143,7 @@ class Fleet:
         """The cab is idle from `time` on. This also announces a cab that has had no trip yet."""
         time_s = required_seconds(time)
         with self._lock:
-            self._cab(taxi_id).add_mark(_Mark(time_s, False), {})
+            self._cab(taxi_id).add_mark(_Mark(time_s, is_start=False), {})
 
     def states(self, *, now: Instant) -> dict[str, str]:
         """Each cab as "busy", "idle", "stale" or "unknown"."""
@@ -180,17 +173,23 @@ class Fleet:
         return self._cabs.get(name) or self._cabs.setdefault(name, _Cab())
 
     def _views(self, now_s: float) -> Iterator[_View]:
+        """Each cab that has not expired. What no later query can need is dropped on the way."""
+        oldest_s = now_s - self._expire_after_s
         for name, cab in sorted(self._cabs.items()):
-            if (moment := cab.advance(now_s, now_s - self._expire_after_s)) is None:
+            mark = cab.mark_at(now_s)
+            if mark.time_s <= oldest_s and not cab.fixes_between(oldest_s, now_s):
+                cab.forget_before(marks_s=now_s, fixes_s=now_s)
                 if not (cab.marks or cab.times):
                     del self._cabs[name]
                 continue
-            mark, fixes = moment
-            state = UNKNOWN if mark is None else BUSY if mark.is_start else IDLE
-            heard_s = cab.times[fixes[-1]] if fixes else mark.time_s if mark else now_s
-            yield _View(
-                name, cab, mark, fixes, STALE if now_s - heard_s > self._stale_after_s else state
-            )
+            # A cab off a trip keeps its recent fixes, since the next start may arrive late.
+            first_s = mark.time_s if mark.is_start else oldest_s
+            cab.forget_before(marks_s=mark.time_s, fixes_s=first_s)
+            fixes = cab.fixes_between(first_s, now_s)
+            state = BUSY if mark.is_start else UNKNOWN if mark is _NO_MARK else IDLE
+            if now_s - (cab.times[fixes[-1]] if fixes else mark.time_s) > self._stale_after_s:
+                state = STALE
+            yield _View(name, cab, mark, fixes, state)
 
     def _snapshot(self, now_s: float) -> tuple[Trips, dict[str, tuple[float, float]]]:
         """The trips under way, and where each idle cab is."""
@@ -200,7 +199,7 @@ class Fleet:
         labels: dict[str, Any] = {name: [] for name in LABEL_FIELDS}
         with self._lock:
             for name, cab, mark, fixes, state in self._views(now_s):
-                if mark and mark.is_start:
+                if mark.is_start:
                     times += cab.times[fixes.start : fixes.stop]
                     points += cab.points[2 * fixes.start : 2 * fixes.stop]
                     lengths.append(len(fixes))

@@ -56,7 +56,7 @@ class Picture:
         down = math.ceil(len(trips) / across)
         side_inches = 7 if len(trips) == 1 else 3.6
         figure = Figure(
-            figsize=(side_inches * across, side_inches * down + 0.8), layout="constrained"
+            figsize=(side_inches * across, (side_inches + 0.5) * down + 0.7), layout="constrained"
         )
         for row, answer in enumerate(answers):
             axes = figure.add_subplot(down, across, row + 1, aspect="equal", xticks=[], yticks=[])

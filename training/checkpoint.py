@@ -28,6 +28,7 @@ class Checkpoint:
     hold_out_latest: bool = True
     step: int = 0
     optimiser_state: dict[str, Any] | None = None
+    best_weights: dict[str, torch.Tensor] | None = None
 
     @property
     def finished(self) -> bool:

@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -102,18 +103,21 @@ class Trainer:
                     continue
                 self._require_finite(loss)
                 if is_on_curve:
-                    error_km = validation.mean_km(self._network)
-                    state.spec.learning_curve.append(
-                        [state.step * size, round(float(loss), 4), round(error_km, 4)]
-                    )
                     bar.clear()
-                    say(
-                        f"{state.step / self.steps:4.0%}  loss {loss:.3f}  "
-                        f"validation {error_km:.3f} km"
-                    )
+                    say(self._mark_curve(float(loss), validation.mean_km(self._network)))
                 state.optimiser_state = self._optimiser.state_dict()
                 save()
                 saved_s = time.monotonic()
+        if state.best_weights:
+            self._network.load_state_dict(state.best_weights)
+        state.optimiser_state = state.best_weights = None
+
+    def _mark_curve(self, loss: float, error_km: float) -> str:
+        state, curve = self._state, self._state.spec.learning_curve
+        if self._recipe.keep_best and all(error_km < earlier_km for *_, earlier_km in curve):
+            state.best_weights = copy.deepcopy(self._network.state_dict())
+        curve.append([state.step * self._recipe.batch_size, round(loss, 4), round(error_km, 4)])
+        return f"{state.step / self.steps:4.0%}  loss {loss:.3f}  validation {error_km:.3f} km"
 
     def _require_finite(self, loss: Tensor) -> None:
         if not all(values.isfinite().all() for values in (loss, *self._network.parameters())):

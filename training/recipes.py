@@ -7,6 +7,7 @@ from runtime.window import Slot
 
 OPTIMISERS = ("sgd", "adagrad", "adamw")
 SCHEDULES = ("constant", "exponential", "one-cycle")
+_MIN_PREFIXES = 200_000
 
 
 def two_ends(count: int, between: int = 0) -> tuple[Slot, ...]:
@@ -71,15 +72,18 @@ class Recipe:
     max_prefixes_per_trip: int = 100
     prefixes: int | None = None  # None follows the amount of data.
     max_prefixes: int = 12_000_000
+    keep_best: bool = False  # End with the best weights of the learning curve, not the last.
 
     def sized_for(self, trips: int) -> "Recipe":
         """Fewer trips support fewer clusters, and overfit sooner."""
-        prefixes = self.prefixes or min(max(50 * trips, 200_000), self.max_prefixes)
+        supported = int(trips * min(trips**0.5 / 10, 50))
+        prefixes = self.prefixes or min(max(supported, _MIN_PREFIXES), self.max_prefixes)
         clusters = trips // 10 if self.clustering == "k_means" else self.max_clusters
         grid = 128 if trips >= 150_000 else 64 if trips >= 30_000 else 0
         return replace(
             self,
             prefixes=prefixes,
+            keep_best=self.prefixes is None and prefixes > supported,
             max_clusters=min(self.max_clusters, clusters),
             grid=min(self.grid, grid),
         )

@@ -69,7 +69,7 @@ def refresh(
         )
 
     torch.manual_seed(seed)
-    recipe = replace(recipe, prefixes=recipe.sized_for(len(data)).prefixes)
+    recipe = replace(recipe.sized_for(len(data)), grid=recipe.grid)
     network = Network(recipe, spec, centres_km)
     weights, old_weights = network.state_dict(), old.network.state_dict()
     for name, known in old_weights.items():
@@ -119,7 +119,7 @@ def finish(
     finally:
         torch.set_flush_denormal(False)
     info = replace(state.spec.info, validation=validation.figures(state.network))
-    state.spec, state.optimiser_state = replace(state.spec, info=info), None
+    state.spec = replace(state.spec, info=info)
     state.network.cpu()
     save()
 
