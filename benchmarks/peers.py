@@ -104,7 +104,7 @@ def boosted_trees(
         return np.hstack([of.ids, of.window_km[:, :2], of.last_km, legs.numpy()], dtype=np.float32)
 
     def targets(of: Examples) -> Floats:
-        return np.hstack([of.move_km, of.remaining_s / 300]).T
+        return np.hstack([of.move_km, of.remaining_s / 300]).T.copy()
 
     learnt = lightgbm.Dataset(features(training), categorical_feature=[0], free_raw_data=False)
     held = learnt.create_valid(features(validation))

@@ -36,10 +36,10 @@ class Loss(nn.Module):
         error_km = self.distance_km(outputs.point_km, batch.destination_km)
         loss = self._recipe.distance_weight * error_km
         if outputs.radius_km is not None and outputs.remaining_s is not None:
-            time_loss = _pinball(
+            time_loss = _log_pinball(
                 batch.remaining_s, outputs.remaining_s, _TIME_FLOOR_S, self.time_levels
             )
-            radius_loss = _pinball(
+            radius_loss = _log_pinball(
                 error_km.detach()[:, None], outputs.radius_km, _RADIUS_FLOOR_KM, RADIUS_COVERAGE
             )
             loss = batch.weight * (loss + _TIME_WEIGHT * time_loss + radius_loss)
@@ -85,6 +85,10 @@ class Loss(nn.Module):
         return diameter_km * term.clamp(0, 1 - 1e-6).sqrt().asin()
 
 
-def _pinball(truth: Tensor, quantiles: Tensor, floor: float, levels: Tensor | float) -> Tensor:
-    miss = (truth + floor).log() - (quantiles + floor).log()
-    return torch.maximum(levels * miss, (levels - 1) * miss).sum(1)
+def pinball(misses: Tensor, levels: Tensor | float) -> Tensor:
+    """The loss that is least when a share `levels` of the misses is below zero."""
+    return torch.maximum(levels * misses, (levels - 1) * misses)
+
+
+def _log_pinball(truth: Tensor, quantiles: Tensor, floor: float, levels: Tensor | float) -> Tensor:
+    return pinball((truth + floor).log() - (quantiles + floor).log(), levels).sum(1)

@@ -73,16 +73,7 @@ class Network(nn.Module):
 
     def forward(self, window_km: Tensor, elapsed_s: Tensor, ids: Tensor) -> Outputs:
         ids = self.embeddings.thinned(ids)
-        parts: list[Tensor] = self.features(window_km, elapsed_s)
-        if self.grid:
-            parts.append(self.grid(window_km))
-        if self.embeddings.width:  # Last, so that a refreshed network can gain inputs.
-            parts.append(self.embeddings(ids))
-        hidden = torch.cat(parts, dim=1)
-        for depth, layer in enumerate(self.trunk):
-            hidden = layer(hidden).relu()
-            if self.training and self.recipe.dropout and depth == 0:
-                hidden = nn.functional.dropout(hidden, self.recipe.dropout)
+        hidden = self.represent(window_km, elapsed_s, ids)
         if self.recipe.head == "direct":
             return Outputs(self.output(hidden))
 
@@ -96,6 +87,20 @@ class Network(nn.Module):
             hidden, window_km, probabilities, self.centres_km, self.scales
         )
         return Outputs(point_km, logits, probabilities, radius_km, remaining_s)
+
+    def represent(self, window_km: Tensor, elapsed_s: Tensor, ids: Tensor) -> Tensor:
+        """The last hidden layer."""
+        parts: list[Tensor] = self.features(window_km, elapsed_s)
+        if self.grid:
+            parts.append(self.grid(window_km))
+        if self.embeddings.width:  # Last, so that a refreshed network can gain inputs.
+            parts.append(self.embeddings(ids))
+        hidden = torch.cat(parts, dim=1)
+        for depth, layer in enumerate(self.trunk):
+            hidden = layer(hidden).relu()
+            if self.training and self.recipe.dropout and depth == 0:
+                hidden = nn.functional.dropout(hidden, self.recipe.dropout)
+        return hidden
 
     def _logits(self, hidden: Tensor, ids: Tensor) -> Tensor:
         weight: Tensor = self.output.weight
@@ -183,6 +188,11 @@ class Focus(nn.Module):
         with torch.no_grad():
             self.controls.weight.mul_(0.1)
             self.controls.bias.zero_()[1] = 1.0  # The gate starts near 1.
+
+    @torch.no_grad()
+    def stretch_radius(self, weights: Tensor) -> None:
+        """Multiply every radius by exp(hidden @ weights)."""
+        self.controls.weight[-1 - len(TIME_LEVELS)] += weights
 
     def forward(
         self,

@@ -120,7 +120,7 @@ DEFAULT = Recipe(
 # constant-rate SGD leaves more noise in a model than most of the ideas are worth.
 _TUNED = replace(PAPER, name="paper-adamw", optimiser="adamw", schedule="one-cycle", rate=0.003)
 _CLASSIFIER = replace(
-    _TUNED, name="classifier", head="likeliest", distance_weight=0, label_clusters=1
+    _TUNED, name="classifier", head="likeliest", distance_weight=0, label_clusters=1, rate=0.01
 )
 _SAMPLED = replace(_TUNED, name="sampled-path", slots=two_ends(5, between=7))
 
@@ -140,8 +140,8 @@ RECIPES = {
         replace(DEFAULT, name="distilled", teachers=3, id_dropout=0.15, dropout=0),
         PAPER,
         _TUNED,
-        replace(_CLASSIFIER, name="logistic", hidden=(), weight_sigma=0.01),
-        replace(_TUNED, name="direct", head="direct"),
+        replace(_CLASSIFIER, name="logistic", hidden=(), weight_sigma=0.01, rate=0.1),
+        replace(_TUNED, name="direct", head="direct", rate=0.01),
         _CLASSIFIER,
         replace(_CLASSIFIER, name="classifier-mean", head="mean"),
         replace(_TUNED, name="paper-no-embeddings", inputs=()),

@@ -16,12 +16,14 @@ from runtime.trips import Trips
 
 from .cases import cut
 from .clustering import nearest
+from .losses import pinball
 from .network import Network, Outputs
 
 _CURVE_CASES = 5_000
 _ROWS_AT_ONCE = 1024
 _SHARPNESSES = np.geomspace(0.5, 1.25, 25)
 _SMALLEST_SCALE = 0.01
+_RIDGE_TRIPS = 130  # The fewer the trips, the more the radius correction is held to zero.
 
 
 class Validation:
@@ -32,7 +34,7 @@ class Validation:
             raise InputError("none of the latest trips, which are held out, lies in the city")
         feed, _ = Encoder(spec).encode(trips)
         self._inputs = [torch.from_numpy(feed[name]).to(device) for name in INPUTS]
-        self._plane = spec.plane
+        self._plane, self._trip_count = spec.plane, len(np.unique(cases.sources))
         self._destinations, self._remaining_s = cases.destinations[rows], cases.remaining_s[rows]
         self._last_position_km = haversine_km(cases.last_positions()[rows], self._destinations)
 
@@ -45,9 +47,12 @@ class Validation:
         """Set the network's sharpness and scales so that what it claims comes true here."""
         if network.recipe.label_clusters:
             network.sharpness.fill_(self._best_sharpness(network))
-        outputs = self._run(network)
-        if outputs.radius_km is None or outputs.remaining_s is None:
+        if network.focus is None:
             return
+        network.focus.stretch_radius(self._radius_correction(network))
+        outputs = self._run(network)
+        assert outputs.radius_km is not None
+        assert outputs.remaining_s is not None
         scales: list[float] = [
             np.quantile(self._errors_km(outputs) / _array(outputs.radius_km)[:, 0], RADIUS_COVERAGE)
         ]
@@ -81,6 +86,27 @@ class Validation:
                 "time_error_s": np.abs(median_s - self._remaining_s).mean(),
             }
         return {name: round(float(value), 4) for name, value in figures.items()}
+
+    def _radius_correction(self, network: Network) -> Tensor:
+        """Weights on the hidden layer that say where the radius is too small or too large.
+
+        A network is too sure of rare trips, such as those far out of town, because it remembers
+        the few that it trained on. One scale for all trips cannot mend that.
+        """
+        outputs = self._run(network)
+        assert outputs.radius_km is not None
+        with torch.no_grad():
+            hidden = network.represent(*self._inputs)
+        errors_km = torch.from_numpy(self._errors_km(outputs) + 1e-3).to(hidden)
+        misses = (errors_km / outputs.radius_km[:, 0]).log()
+        weights, shift = (hidden.new_zeros(n, requires_grad=True) for n in (hidden.shape[1], 1))
+        optimiser = torch.optim.Adam([weights, shift], lr=0.003)
+        for _ in range(150):
+            optimiser.zero_grad()
+            loss = pinball(misses - hidden @ weights - shift, RADIUS_COVERAGE).mean()
+            (loss + _RIDGE_TRIPS / self._trip_count * weights.square().sum()).backward()
+            optimiser.step()
+        return weights.detach()
 
     def _best_sharpness(self, network: Network) -> float:
         destinations_km = self._plane.to_km(self._destinations)
