@@ -1,5 +1,6 @@
 """What surrounds a prediction: starting a process, reading a file, and the floor under it all."""
 
+import compileall
 import json
 import math
 import os
@@ -46,6 +47,8 @@ def in_new_process(code: str, model: Path) -> tuple[float, float]:
 
 
 def start_up(model: Path) -> dict[str, float]:
+    # As pip does at install, and has done for onnxruntime.
+    compileall.compile_dir(common.ROOT / "runtime", quiet=2)
     codes = ("import onnxruntime", _FIRST_ANSWER)
     runs = np.median([[in_new_process(code, model) for code in codes] for _ in range(_STARTS)], 0)
     return {

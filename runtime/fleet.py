@@ -20,8 +20,6 @@ from .predictor import Predictor
 from .screening import WILD_BEYOND_KM
 from .trips import LABEL_FIELDS, MAX_FIXES, Trips
 
-STALE_AFTER_S = 300.0
-EXPIRE_AFTER_S = 3600.0
 _MAX_MARKS = 1024
 
 BUSY, IDLE, STALE, UNKNOWN = "busy", "idle", "stale", "unknown"
@@ -100,8 +98,8 @@ class Fleet:
         self,
         predictor: Predictor,
         *,
-        stale_after_s: float = STALE_AFTER_S,
-        expire_after_s: float = EXPIRE_AFTER_S,
+        stale_after_s: float = 300.0,
+        expire_after_s: float = 3600.0,
     ) -> None:
         if not 0 < stale_after_s <= expire_after_s:
             raise InputError("stale_after_s must be above 0, and at most expire_after_s")

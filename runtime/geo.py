@@ -23,7 +23,7 @@ class Area:
 
     def holds(self, points: Floats) -> Bools:
         """Which (longitude, latitude) rows lie inside. NaN never does."""
-        longitude, latitude = points[:, 0], points[:, 1]
+        longitude, latitude = points.T.copy()  # Comparing is far faster with no stride.
         between_sides = (longitude >= self.west) & (longitude <= self.east)
         return between_sides & (latitude >= self.south) & (latitude <= self.north)
 

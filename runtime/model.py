@@ -1,22 +1,26 @@
 """A loaded model file. It never changes, so a call that holds one sees one model throughout."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from . import spec
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .clusters import Clusters
 from .encoder import Encoder
 from .errors import InputError, ModelError
 from .geo import GLOBE
 from .one_trip import OneTrip
-from .predictions import Prediction, Predictions
+from .predictions import LABELS, Prediction, Predictions
 from .screening import screen
 from .session import Session
 from .trips import Trip, Trips, as_columns
 
+_SOUTH_WEST, _NORTH_EAST = np.array([[GLOBE.west, GLOBE.south], [GLOBE.east, GLOBE.north]])
+_FEW_TRIPS = 48  # Up to here, plain Python encodes them faster than numpy can start.
 _BLOCK_TRIPS = 8192  # Bounds the scratch arrays of a very large batch.
 
 
@@ -55,6 +59,19 @@ class Model:
     def predict(self, trip: Trip) -> Prediction:
         return self.one_trip.predict(trip) or self.predict_many(as_columns([trip]))[0][0]
 
+    def predict_batch(self, trips: Iterable[Trip] | Trips) -> Predictions:
+        if (
+            isinstance(trips, list | tuple)
+            and 0 < len(trips) <= _FEW_TRIPS
+            and (encoded := self.one_trip.encode_few(trips))
+        ):
+            labels = {name: np.fromiter(map(attrgetter(name), trips), object) for name in LABELS}
+            answers = Predictions(len(trips), labels)
+            feed, answers.as_of[:] = encoded
+            self._fill(answers, slice(None), self.session.run(self.outputs, feed))
+            return answers
+        return self.predict_many(as_columns(trips))[0]
+
     def predict_many(
         self, trips: Trips, *, with_distribution: bool = False
     ) -> tuple[Predictions, Distribution]:
@@ -85,18 +102,21 @@ class Model:
         rows = rows + first
         feed, answers.as_of[rows] = self.encoder.encode(trips)
         names = self.outputs + [name for name in kept if name not in self.outputs]
-        outputs = dict(zip(names, self.session.run_in_chunks(names, feed), strict=True))
-
-        longitude, latitude = self.plane.to_degrees(outputs[spec.POINT]).T
-        answers.longitude[rows] = longitude.clip(GLOBE.west, GLOBE.east)
-        answers.latitude[rows] = latitude.clip(GLOBE.south, GLOBE.north)
-        if self._has_uncertainty:
-            answers.radius_m[rows] = outputs[spec.RADIUS][:, 0].astype(np.float64) * 1000
-            answers.remaining_s[rows] = outputs[spec.REMAINING][:, spec.MEDIAN]
-            answers.remaining_low_s[rows] = outputs[spec.REMAINING][:, spec.LOW]
-            answers.remaining_high_s[rows] = outputs[spec.REMAINING][:, spec.HIGH]
+        outputs = self.session.run_in_chunks(names, feed)
+        self._fill(answers, rows, outputs)
         for name, array in kept.items():
             if len(rows) == len(answers):
-                kept[name] = outputs[name]  # The usual case, which needs no copy.
+                kept[name] = outputs[names.index(name)]  # The usual case, which needs no copy.
             else:
-                array[rows] = outputs[name]
+                array[rows] = outputs[names.index(name)]
+
+    def _fill(self, answers: Predictions, rows: Ints | slice, outputs: list[Floats]) -> None:
+        """`outputs` begins with those named in `self.outputs`."""
+        points = np.minimum(np.maximum(self.plane.to_degrees(outputs[0]), _SOUTH_WEST), _NORTH_EAST)
+        answers.longitude[rows], answers.latitude[rows] = points.T
+        if self._has_uncertainty:
+            radius_km, remaining_s = outputs[1:3]
+            answers.radius_m[rows] = radius_km[:, 0].astype(np.float64) * 1000
+            answers.remaining_s[rows] = remaining_s[:, spec.MEDIAN]
+            answers.remaining_low_s[rows] = remaining_s[:, spec.LOW]
+            answers.remaining_high_s[rows] = remaining_s[:, spec.HIGH]

@@ -6,7 +6,9 @@ costs several times what it does in a loop. Plain floats and `struct` touch the 
 
 import struct
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import astuple
+from itertools import starmap
 from math import isnan
 from typing import Any
 
@@ -14,13 +16,23 @@ import numpy as np
 
 from . import spec, status
 from .clock import CALENDAR_FIELDS, LATEST_S, calendar, unix_seconds
-from .encoder import Encoder
+from .encoder import Encoder, Feed
 from .geo import GLOBE
 from .ids import id_text
 from .predictions import Prediction
 from .session import BoundCall, Session
 from .status import BadTripError
 from .trips import MAX_FIXES, Trip, fix_times
+
+_UNUSUAL = (
+    BadTripError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    ArithmeticError,
+    struct.error,
+)
 
 
 class OneTrip:
@@ -43,6 +55,7 @@ class OneTrip:
             spec.WINDOW: ("f", 2 * len(model.slots)),
             spec.ELAPSED: ("f", 1),
         }
+        self._row = struct.Struct(f"{sum(width for _, width in self._inputs.values())}d")
         # A call has one user at a time, so there are as many as there have been callers at once.
         self._spare_calls: deque[BoundCall] = deque()
 
@@ -50,7 +63,7 @@ class OneTrip:
         """None for a trip that needs screening: the batch path then says what is wrong with it."""
         try:
             values, as_of = self.encode(trip)
-        except (BadTripError, AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
+        except _UNUSUAL:
             return None
         try:
             call = self._spare_calls.pop()
@@ -73,13 +86,36 @@ class OneTrip:
             low_s, high_s = uncertainty[1 + spec.LOW], uncertainty[1 + spec.HIGH]
         ids = id_text(trip.trip_id), id_text(trip.taxi_id)
         return Prediction(
-            *ids, latitude, longitude, radius_m, median_s, low_s, high_s, as_of, status.OK, None
+            *ids,
+            latitude,
+            longitude,
+            radius_m,
+            median_s,
+            low_s,
+            high_s,
+            None if isnan(as_of) else as_of,
+            status.OK,
+            None,
         )
 
     def bind(self) -> BoundCall:
         return BoundCall(self._session, self._inputs, self._outputs)
 
-    def encode(self, trip: Trip) -> tuple[list[float], float | None]:
+    def encode_few(self, trips: Sequence[Trip]) -> tuple[Feed, Sequence[float]] | None:
+        """As `Encoder.encode`, or None if any trip needs screening."""
+        try:
+            rows, as_of = zip(*map(self.encode, trips), strict=True)
+            table = np.frombuffer(b"".join(starmap(self._row.pack, rows))).reshape(len(rows), -1)
+        except _UNUSUAL:
+            return None
+        ids = len(self._ids)
+        return {
+            spec.IDS: table[:, :ids].astype(np.int64),
+            spec.WINDOW: table[:, ids:-1].astype(np.float32),
+            spec.ELAPSED: table[:, -1:].astype(np.float32),
+        }, as_of
+
+    def encode(self, trip: Trip) -> tuple[list[float], float]:
         """The inputs end to end, and the last fix's time. Raises on anything unusual."""
         points: Any = trip.points
         if type(points) is not list:
@@ -111,4 +147,4 @@ class OneTrip:
         for longitude, latitude in window:
             values += (longitude - origin_east) * km_east, (latitude - origin_north) * km_north
         values.append(elapsed_s)
-        return values, None if isnan(as_of) else as_of
+        return values, as_of

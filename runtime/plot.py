@@ -81,7 +81,9 @@ class Picture:
         axes.scatter(east, north, s=2, color=_CITY, linewidths=0)
         east, north = clusters.centres_km.T
         axes.scatter(east, north, s=probabilities * 2500, color=_CLOUD, alpha=0.6, linewidths=0)
-        axes.scatter([], [], color=_CLOUD, alpha=0.6, linewidths=0, label="probability, by area")
+        axes.scatter(
+            [], [], color=_CLOUD, alpha=0.6, linewidths=0, label="probability, by dot size"
+        )
 
 
 def _draw_trip(axes: Axes, trace_km: Floats, point_km: Floats, answer: Prediction) -> None:
@@ -99,6 +101,6 @@ def _draw_trip(axes: Axes, trace_km: Floats, point_km: Floats, answer: Predictio
     if answer.radius_m is not None and answer.remaining_s is not None:
         centre, radius_km = (point_km[0], point_km[1]), answer.radius_m / 1000
         axes.add_patch(Circle(centre, radius_km, fill=False, color=_ANSWER, label="80% radius"))
-        title += f"\nwithin {radius_km:.1f} km, free in {answer.remaining_s / 60:.0f} min"
+        title += f"\nwithin {answer.radius_m:,.0f} m, free in {answer.remaining_s / 60:.0f} min"
     axes.set_title(title, fontsize=10, parse_math=False)
     axes.spines[:].set_color(_CITY)

@@ -15,7 +15,6 @@ from .answering import CoProcess, answer
 from .clock import required_seconds
 from .errors import InputError
 from .files import refuse_to_overwrite, whole_file
-from .fleet import STALE_AFTER_S
 from .predictions import mark_stale
 from .predictor import BUNDLED_MODEL, Predictor
 from .readers import Reader, ReadOptions
@@ -41,7 +40,7 @@ from .writers import WRITERS, Batch
 @click.option(
     "--stale-after-s",
     type=cli.POSITIVE,
-    default=STALE_AFTER_S,
+    default=1800.0,
     show_default=True,
     help="Mark a log's trips as stale after so long a silence.",
 )

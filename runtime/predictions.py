@@ -37,14 +37,14 @@ class Prediction:
 
 
 FIELDS = tuple(field.name for field in fields(Prediction))
-NUMBER_FIELDS = FIELDS[2:-2]
+LABELS, NUMBER_FIELDS = FIELDS[:2], FIELDS[2:-2]
 
 
 class Predictions(Sequence[Prediction]):
     """An array for each field of Prediction, in the trips' order. An unknown number is NaN."""
 
     def __init__(self, count: int, labels: dict[str, NDArray[Any]]) -> None:
-        self._labels = {name: labels[name].copy() for name in FIELDS[:2] if name in labels}
+        self._labels = {name: labels[name].copy() for name in LABELS if name in labels}
         numbers = np.full((len(NUMBER_FIELDS), count), np.nan)
         self.latitude: Floats = numbers[0]
         self.longitude: Floats = numbers[1]

@@ -44,7 +44,7 @@ class Predictor:
 
     def predict_batch(self, trips: Iterable[Trip] | Trips) -> Predictions:
         """Answer many trips, in their order."""
-        return self._model.predict_many(as_columns(trips))[0]
+        return self._model.predict_batch(trips)
 
     def forecast(
         self,

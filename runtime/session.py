@@ -28,7 +28,7 @@ GPU_SETUP = (
     'pip install "onnxruntime-gpu[cuda,cudnn]>=1.28"'
 )
 # On a CPU, a chunk's activations stay in the cache. On either device, chunks bound the memory.
-CHUNK_ROWS = {"cpu": 256, "cuda": 8192}
+CHUNK_ROWS = {"cpu": 512, "cuda": 8192}
 _FATAL_ONLY = 4
 _PRELOADING = threading.Lock()
 

@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Callable, Iterable, Sequence, Sized
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from itertools import repeat, starmap
+from itertools import chain, repeat, starmap
 from operator import attrgetter, is_not
 from typing import Any, TypeVar
 
@@ -172,10 +173,9 @@ def from_traces(
 ) -> Trips:
     """Columns from one trace, list of times (or None) and start time for each trip."""
     problems = {} if problems is None else problems
-    packed = convert_each(pack_points, traces, b"", problems)
-    lengths = np.fromiter(map(len, packed), np.int64, len(packed)) // _FIX.size
+    packed, lengths = _pack_traces(traces, problems)
     trips = Trips(
-        np.frombuffer(b"".join(packed)).reshape(-1, 2),
+        np.frombuffer(packed).reshape(-1, 2),
         lengths,
         start_time=_as_seconds(start_times, problems),
         **labels,
@@ -211,7 +211,19 @@ def convert_each(
     return values
 
 
-def pack_points(points: Any) -> bytes:
+def _pack_traces(traces: Iterable[Any], problems: dict[int, Problem]) -> tuple[bytes, list[int]]:
+    """Every fix end to end, and the number in each trace."""
+    if isinstance(traces, list) and set(map(type, traces)) == {list}:
+        lengths = list(map(len, traces))
+        # The usual case takes one call. If anything is amiss, the slower way finds out where.
+        with suppress(struct.error, TypeError, OverflowError):
+            if sum(lengths) <= MAX_FIXES:
+                return b"".join(starmap(_FIX.pack, chain.from_iterable(traces))), lengths
+    packed = convert_each(_pack_points, traces, b"", problems)
+    return b"".join(packed), [len(trace) // _FIX.size for trace in packed]
+
+
+def _pack_points(points: Any) -> bytes:
     """A trace as float64 pairs. struct checks and converts lists five times faster than numpy."""
     try:
         if len(points) > MAX_FIXES:

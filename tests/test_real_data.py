@@ -17,10 +17,11 @@ def test_the_bundled_model_is_accurate_and_calibrated(real_data):
     figures = json.loads(command("training.evaluate", BUNDLED_MODEL, *files, "--json").out)
     assert figures["status_counts"] == {"ok": 20_107}
     assert figures["last_position_mean_km"] == pytest.approx(3.117, abs=5e-4)
-    assert figures["mean_km"] <= 2.50
+    assert figures["mean_km"] <= 2.42
+    assert figures["median_km"] <= 1.02
     assert 0.78 <= figures["radius_coverage"] <= 0.82
     assert 0.77 <= figures["time_coverage"] <= 0.83
-    assert figures["time_error_s"] <= 6.0 * 60
+    assert figures["time_error_s"] <= 5.85 * 60
 
 
 def test_the_competitions_file_gives_a_whole_submission(real_data):

@@ -93,7 +93,9 @@ def test_prediction_answers_the_trips_under_way_at_an_instant(tiny, tmp_path):
     path = city.write_rows(
         tmp_path / "log.csv", [HEADER, *log(busy="1100001111", idle="1111111110", silent="011")]
     )
-    assert [(row["taxi_id"], row["status"]) for row in predict(path).rows] == [
+    assert [
+        (row["taxi_id"], row["status"]) for row in predict(path, "--stale-after-s", 300).rows
+    ] == [
         ("busy", "ok"),
         ("silent", "stale"),
     ]

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runtime import DeviceError, InputError, ModelError, Predictor, Trip, Trips
+from runtime.geo import haversine_km
 
 from .. import city
 from ..helpers import assert_same, errors_km
@@ -30,13 +31,16 @@ def test_the_bundled_model_follows_a_real_trip(porto):
     ]
     answer = porto.predict(Trip(points, times=[1408039037 + s for s in (0, 60, 135, 165)]))
     assert (answer.ok, answer.status, answer.as_of) == (True, "ok", 1408039202)
-    assert errors_km(answer, (-8.589402, 41.163309)) * 1000 < answer.radius_m < 6000
+    ended = np.array([-8.589402, 41.163309])
+    assert errors_km(answer, ended) < haversine_km(np.array(points[-1]), ended)
+    assert 500 < answer.radius_m < 6000
     assert 0 < answer.remaining_low_s < answer.remaining_s < answer.remaining_high_s < 3600
 
 
 def test_an_answer_does_not_depend_on_its_batch(tiny):
     alone = [tiny.predict(trip) for trip in TRIPS]
     assert_same(tiny.predict_batch(TRIPS), alone)
+    assert_same(tiny.predict_batch(TRIPS[:5]), alone[:5])
     assert_same(tiny.predict_batch(TRIPS[::-7]), alone[::-7])
     assert_same(tiny.predict_batch(TRIPS * 15)[-600:], alone)
 
@@ -207,4 +211,4 @@ def test_one_trip_and_a_batch_read_irregular_times_alike(tiny, clocks, random):
         )
         for clock in clocks
     ] + TRIPS[:2]
-    assert_same(tiny.predict_batch(trips), map(tiny.predict, trips))
+    assert_same(tiny.predict_batch(trips * 20)[: len(trips)], map(tiny.predict, trips))

@@ -45,7 +45,7 @@ def test_reference_vectors(model):
     vectors = json.loads((ROOT / "reference" / VECTORS[model]).read_text())
     predictor, trips = Predictor(model), [Trip(**case["trip"]) for case in vectors["cases"]]
     assert predictor.info.id == vectors["model_id"]
-    for answers in (predictor.predict_batch(trips), map(predictor.predict, trips)):
+    for answers in (predictor.predict_batch(iter(trips)), map(predictor.predict, trips)):
         for case, answer in zip(vectors["cases"], answers, strict=True):
             for field, value in case["answer"].items():
                 expected = pytest.approx(value, abs=vectors["tolerances"].get(field))
