@@ -25,4 +25,4 @@ if __name__ == "__main__":
         # As a task of its own, the model travels once to each worker, not once with each part.
         predictor = dask.delayed(Predictor())
         parts = dask.bag.read_text(archive, blocksize="16MB")
-        parts.map_partitions(score, predictor).to_textfiles(f"{out}/*.jsonl")
+        parts.map_partitions(score, predictor).to_textfiles(f"{out}/*.jsonl", last_endline=True)

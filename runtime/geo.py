@@ -10,6 +10,7 @@ from .errors import InputError
 
 EARTH_RADIUS_KM = 6371.0
 KM_PER_DEGREE = math.radians(EARTH_RADIUS_KM)
+_ROW_FIXES = 512
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,17 @@ class Area:
 
     def holds(self, points: Floats) -> Bools:
         """Which (longitude, latitude) rows lie inside. NaN never does."""
-        longitude, latitude = points.T.copy()  # Comparing is far faster with no stride.
+        longitude, latitude = points[:, 0], points[:, 1]
         between_sides = (longitude >= self.west) & (longitude <= self.east)
         return between_sides & (latitude >= self.south) & (latitude <= self.north)
+
+    def holds_all(self, points: Floats) -> bool:
+        """Several times faster than `holds`: numpy finds extremes quickly, given long rows."""
+        whole = len(points) // _ROW_FIXES * _ROW_FIXES
+        if whole:
+            rows = points[:whole].reshape(-1, _ROW_FIXES, 2)
+            points = np.concatenate([rows.min(axis=0), rows.max(axis=0), points[whole:]])
+        return bool(self.holds(points).all())
 
     def holds_one(self, point: tuple[float, float]) -> bool:
         return self.west <= point[0] <= self.east and self.south <= point[1] <= self.north

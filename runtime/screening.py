@@ -33,9 +33,9 @@ def screen(trips: Trips, area: Area, interval_s: float) -> tuple[Trips, Ints, di
     reject(np.flatnonzero(trips.lengths == 0), _EMPTY)
     reject(np.flatnonzero(trips.lengths > MAX_FIXES), TOO_LONG)
 
-    strays = np.flatnonzero(~area.holds(trips.points))
-    wild = strays
-    if len(strays):
+    wild = np.empty(0, dtype=np.int64)
+    if not area.holds_all(trips.points):
+        strays = np.flatnonzero(~area.holds(trips.points))
         rows, counts = np.unique(trips.ends.searchsorted(strays, "right"), return_counts=True)
         off_globe = strays[~GLOBE.holds(trips.points[strays])]
         lost = np.union1d(rows[counts == trips.lengths[rows]], _owners(trips, off_globe))

@@ -95,7 +95,7 @@ def test_columns_that_do_not_fit_together_are_refused(arguments):
 )
 def test_a_bad_trip_gets_a_status_and_spares_its_neighbours(tiny, trip, status, hint):
     before, bad, after = tiny.predict_batch([TRIPS[3], trip, TRIPS[4]])
-    assert bad == tiny.predict(trip)
+    assert bad == tiny.predict(trip) == tiny.predict_batch([*TRIPS[:99], trip, *TRIPS])[99]
     assert (bad.ok, bad.status, bad.latitude, bad.radius_m) == (False, status, None, None)
     assert hint in bad.message
     assert_same([before, after], map(tiny.predict, TRIPS[3:5]))
