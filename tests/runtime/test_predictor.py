@@ -83,7 +83,15 @@ def test_columns_that_do_not_fit_together_are_refused(arguments):
         (Trip([(50, 10)]), "outside_area", "swapping longitude and latitude"),
         (Trip([(10, 50, 3)]), "malformed", "pairs"),
         (Trip([("10", "50")]), "malformed", "pairs"),
-        (Trip([np.array([[10.0], [50.0]])]), "malformed", "pairs"),
+        pytest.param(
+            Trip([np.array([[10.0], [50.0]])]),
+            "malformed",
+            "pairs",
+            marks=pytest.mark.skipif(
+                np.lib.NumpyVersion(np.__version__) < "2.4.0",
+                reason="this numpy takes an array of one for a number",
+            ),
+        ),
         (Trip([HERE], times=np.array([15], "m8[s]")), "bad_time", "neither"),
         (Trip([10, 50]), "malformed", "pairs"),
         (Trip([HERE] * 100_001), "too_many_fixes", "100,000"),

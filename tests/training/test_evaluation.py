@@ -61,7 +61,7 @@ def test_an_unanswered_case_is_charged_and_counted(tmp_path):
 def test_a_paired_difference_can_gate_a_release(workshop, tmp_path):
     worse = json.loads(
         evaluate(
-            tmp_path, TRIPS, "--json", "--against", TINY_MODEL, model=workshop.model("logistic")
+            tmp_path, TRIPS, "--json", "--against", TINY_MODEL, model=workshop.model("direct")
         ).out
     )
     assert worse["against"]["difference_km"] == pytest.approx(
