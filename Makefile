@@ -18,6 +18,7 @@ lint: dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 test-node:
 	cd examples/node && npm ci --ignore-scripts --no-audit --no-fund && npm test

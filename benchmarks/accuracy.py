@@ -1,27 +1,32 @@
 """Train each rung of the ladder and each peer on the Porto trips, and compare them in one table."""
 
+import sys
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import click
-import common
-import inputs
 import numpy as np
-import peers
 
+if not __package__:  # Run by its path.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import common, inputs, peers
 from export.freeze import export
-from runtime import Predictor, cli
-from runtime.arrays import Floats
-from runtime.files import whole_file
-from runtime.geo import haversine_km
-from runtime.readers import Reader, ReadOptions
-from training import dataset, run
-from training.checkpoint import FILE_NAME, Checkpoint
-from training.describe import describe
-from training.intervals import mean_interval
+from runtime import Predictor
+from runtime.commands import cli
+from runtime.core.arrays import Floats
+from runtime.core.geo import haversine_km
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
+from runtime.files.whole_file import whole_file
+from training.data import dataset
+from training.data.describe import describe
+from training.evaluation.intervals import mean_interval
+from training.evaluation.scoring import Scores
+from training.fitting import run
+from training.fitting.checkpoint import FILE_NAME, Checkpoint
 from training.recipes import DEFAULT, RECIPES, Recipe
-from training.scoring import Scores
 
 LONG_RUN = "paper-long"
 LONG_RUN_MULTIPLE = 4

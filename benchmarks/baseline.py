@@ -15,12 +15,12 @@ from torch import Tensor, nn
 
 from export.freeze import trace
 from runtime import Trip, Trips
-from runtime.arrays import Floats, Ints
-from runtime.clock import calendars, time_zone
-from runtime.ids import Vocabulary
-from runtime.session import CHUNK_ROWS, PROVIDERS
-from runtime.spec import Spec
-from runtime.window import Window
+from runtime.core.arrays import Floats, Ints
+from runtime.core.clock import calendars, time_zone
+from runtime.core.ids import Vocabulary
+from runtime.engine.session import CHUNK_ROWS, PROVIDERS
+from runtime.engine.spec import Spec
+from runtime.engine.window import Window
 from training.recipes import PAPER
 
 CLUSTERS, HIDDEN, EMBEDDING_WIDTH, ENDS = 3392, 500, 10, 5

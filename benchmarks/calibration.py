@@ -3,16 +3,21 @@
 Each cab's pickup is a cluster drawn from its own distribution, plus 500 m of noise on each axis.
 """
 
+import sys
 from pathlib import Path
 
 import click
-import common
-import inputs
 import numpy as np
 
-from runtime import Predictor, cli
-from runtime.geo import haversine_km
-from training.charts import canvas
+if not __package__:  # Run by its path.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import common, inputs
+from runtime import Predictor
+from runtime.commands import cli
+from runtime.core.geo import haversine_km
+from runtime.predictor import model_of
+from training.evaluation.charts import canvas
 
 WITHIN_M, NOISE_KM, BINS = 1000, 0.5, 10
 
@@ -23,8 +28,11 @@ WITHIN_M, NOISE_KM, BINS = 1000, 0.5, 10
 @click.option("--plot", type=cli.FILE, help="Draw the bins.")
 def main(data: Path, model: Path, plot: Path | None) -> None:
     cases, random = inputs.porto_cases(data), np.random.default_rng(0)
-    forecast = Predictor(model).forecast(cases.trips)
-    clusters, cumulative = forecast._model.clusters, forecast._probabilities.cumsum(axis=1)
+    predictor = Predictor(model)
+    forecast, clusters = predictor.forecast(cases.trips), model_of(predictor).clusters
+    _, distribution = model_of(predictor).predict_many(cases.trips, with_distribution=True)
+    assert distribution.probabilities is not None
+    cumulative = distribution.probabilities.cumsum(axis=1)
     drawn = (cumulative < random.random((len(cases), 1)) * cumulative[:, -1:]).sum(axis=1)
     pickups_km = clusters.centres_km[drawn] + random.normal(0, NOISE_KM, (len(cases), 2))
     pickups = clusters.plane.to_degrees(pickups_km)

@@ -1,4 +1,4 @@
-"""What the benchmarks share. Importing it puts this checkout first on the import path."""
+"""What the benchmarks share."""
 
 import os
 import platform
@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
 
 
 def hardware() -> str:

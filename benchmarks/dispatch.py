@@ -8,17 +8,22 @@ Assumptions:
   speed that the model stores. Every policy is charged in that one way.
 """
 
+import sys
 from pathlib import Path
 
 import click
-import common
-import inputs
 import numpy as np
 
-from runtime import Predictor, cli
-from runtime.arrays import Floats
-from runtime.geo import haversine_km
-from training.intervals import mean_interval
+if not __package__:  # Run by its path.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import common, inputs
+from runtime import Predictor
+from runtime.commands import cli
+from runtime.core.arrays import Floats
+from runtime.core.geo import haversine_km
+from runtime.predictor import model_of
+from training.evaluation.intervals import mean_interval
 
 DAY_S = 86_400
 POLICIES = ("Current position", "Dropoff", "The truth")
@@ -33,7 +38,7 @@ POLICIES = ("Current position", "Dropoff", "The truth")
 )
 def main(data: Path, model: Path, jobs: int, days: int) -> None:
     predictor, trips = Predictor(model), inputs.finished_trips(data / "porto-test.csv")
-    interval_s, speed_m_per_s = predictor.info.interval_s, predictor._model.spec.speed_m_per_s
+    interval_s, speed_m_per_s = predictor.info.interval_s, model_of(predictor).spec.speed_m_per_s
     day, begins_s = np.divmod(trips.start_time, DAY_S)
     replay = np.unique(day, return_inverse=True)[1] // days
     ends_s = begins_s + (trips.lengths - 1) * interval_s

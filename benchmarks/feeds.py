@@ -4,17 +4,21 @@ Every feed is asked at the same moment, and has a fix at that moment and at the 
 5 s feed is drawn between the real 15 s fixes, so it can show only that resampling loses nothing.
 """
 
+import sys
 from pathlib import Path
 
 import click
-import common
-import inputs
 import numpy as np
 
-from runtime import Predictor, Trip, cli
-from runtime.arrays import Floats
-from runtime.geo import haversine_km
-from training.intervals import mean_interval
+if not __package__:  # Run by its path.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import common, inputs
+from runtime import Predictor, Trip
+from runtime.commands import cli
+from runtime.core.arrays import Floats
+from runtime.core.geo import haversine_km
+from training.evaluation.intervals import mean_interval
 
 REAL_INTERVAL_S = 15
 

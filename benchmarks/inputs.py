@@ -5,11 +5,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from runtime import Trip, Trips, cli
+from runtime import Trip, Trips
+from runtime.commands import cli
+from runtime.core.trips import concatenate
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
 from runtime.predictor import BUNDLED_MODEL
-from runtime.readers import Reader, ReadOptions
-from runtime.trips import concatenate
-from training.cases import Cases, with_answers
+from training.data.cases import Cases, with_answers
 
 PORTO_ZONE = "Europe/Lisbon"
 

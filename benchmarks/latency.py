@@ -1,24 +1,30 @@
 """Time Dropoff end to end on one thread, beside the 2015 network when PyTorch is installed."""
 
 import json
+import sys
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
-import common
-import inputs
 import numpy as np
-import overheads
-from timing import Work, interleaved, rotating
 
-from runtime import DeviceError, InputError, Predictor, Trip, Trips, cli, spec
-from runtime.random_trips import random_trips
-from runtime.readers import Reader, ReadOptions
-from runtime.screening import screen
-from runtime.session import ONNXRUNTIME_VERSION, PROVIDERS
-from runtime.trips import concatenate
+if not __package__:  # Run by its path.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import common, inputs, overheads
+from benchmarks.timing import Work, interleaved, rotating
+from runtime import DeviceError, InputError, Predictor, Trip, Trips
+from runtime.commands import cli
+from runtime.core.trips import concatenate
+from runtime.engine import spec
+from runtime.engine.random_trips import random_trips
+from runtime.engine.screening import screen
+from runtime.engine.session import ONNXRUNTIME_VERSION, PROVIDERS
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
+from runtime.predictor import model_of
 
 FLEET = 448
 BATCHES = (1, 4, 16, 64, FLEET, 1024, 4096)
@@ -31,7 +37,7 @@ def load_trips(predictor: Predictor, path: Path | None) -> Trips:
     """Answerable trips, at least as many as the largest batch."""
     info = predictor.info
     if path is None:
-        return random_trips(predictor._model.spec, BATCHES[-1])
+        return random_trips(model_of(predictor).spec, BATCHES[-1])
     read = concatenate([Trips([], []), *Reader(ReadOptions(), info.timezone).under_way([path])])
     trips = screen(read, info.area, info.interval_s)[0]
     if not len(trips):
@@ -51,22 +57,23 @@ def rivals(predictor: Predictor) -> dict[str, Any]:
     if not all(map(find_spec, ("torch", "onnxscript"))):
         cli.notice("note: the train extra is not installed, so Dropoff is timed alone")
         return {}
-    import baseline
     import torch
+
+    from benchmarks import baseline
 
     device = predictor.device
     engines = {ONNX_2015: baseline.on_onnxruntime(device)}
     if device == "cpu" or torch.cuda.is_available():
         engines[TORCH_2015] = baseline.on_pytorch(device)
     return {
-        name: baseline.Served(engine, predictor._model.spec, device)
+        name: baseline.Served(engine, model_of(predictor).spec, device)
         for name, engine in engines.items()
     }
 
 
 def our_work(predictor: Predictor, batches: list[Any], columns: list[Trips]) -> dict[str, Work]:
     """The whole call, and its floor: onnxruntime alone, on tensors that are ready."""
-    model = predictor._model
+    model = model_of(predictor)
     if len(columns[0]) > 1:
         feeds = [model.encoder.encode(part)[0] for part in columns]
         bare = rotating(partial(model.session.run_in_chunks, model.outputs), feeds)
@@ -125,7 +132,7 @@ def gpu_wins_from(rows: list[Row]) -> int | None:
 
 
 def draw(rows: list[Row], path: Path) -> None:
-    from training.charts import canvas
+    from training.evaluation.charts import canvas
 
     figure, axes = canvas("trips in the batch", "median latency, µs")
     lines: dict[str, list[tuple[int, float]]] = {}
@@ -206,7 +213,7 @@ def main(
     for row in report["batches"]:
         if row["input"] == "Trip":
             row["memory_mb"] = overheads.memory_mb(model, row["batch"])
-    if spec.RADIUS in predictor._model.session.widths:
+    if spec.RADIUS in model_of(predictor).session.widths:
         report["ranking"] = overheads.ranking_cost(predictor, objects[:FLEET], seconds)
     if find_spec("onnx"):
         report["arithmetic_floor"] = overheads.arithmetic_floor(predictor)

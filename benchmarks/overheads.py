@@ -11,21 +11,25 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-import common
 import numpy as np
-from timing import interleaved
 
-from runtime import Predictor, Trip, predict
-from runtime.readers import Reader, ReadOptions
-from runtime.session import Session
+from benchmarks import common
+from benchmarks.timing import interleaved
+from runtime import Predictor, Trip
+from runtime.commands import predict
+from runtime.engine.session import Session
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
+from runtime.predictor import model_of
 
 _STARTS = 15
 _FILE_TRIPS = 20_000
 _FIRST_ANSWER = """
 import sys
 from runtime import Predictor, Trip
+from runtime.predictor import model_of
 predictor = Predictor(sys.argv[1])
-trip = Trip([predictor._model.spec.origin] * 40, start_time=1408039037)
+trip = Trip([model_of(predictor).spec.origin] * 40, start_time=1408039037)
 assert predictor.predict(trip).ok
 """
 _TIMED = """
@@ -88,7 +92,7 @@ def file_rates(model: Path, trips: list[Trip]) -> dict[str, float]:
 
 
 def ranking_cost(predictor: Predictor, fleet: list[Trip], seconds: float) -> dict[str, float]:
-    longitude, latitude = predictor._model.spec.origin
+    longitude, latitude = model_of(predictor).spec.origin
     timings = interleaved(
         {
             "predict": lambda: predictor.predict_batch(fleet),
@@ -106,7 +110,7 @@ def arithmetic_floor(predictor: Predictor) -> dict[str, float]:
     """The graph's matrix products, and their time at the rate of one large product."""
     import onnx
 
-    graph = onnx.load_from_string(predictor._model.graph).graph
+    graph = onnx.load_from_string(model_of(predictor).graph).graph
     sizes = {weights.name: math.prod(weights.dims) for weights in graph.initializer}
     products = [node for node in graph.node if node.op_type in ("Gemm", "MatMul")]
     flops = 2 * sum(sizes.get(node.input[1], 0) for node in products)

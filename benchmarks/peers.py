@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from sklearn.neighbors import KDTree
 
-from runtime.arrays import Floats, Ints
-from runtime.encoder import Encoder
-from runtime.screening import screen
-from runtime.spec import INPUTS, Spec
-from training.cases import Cases, cut
-from training.dataset import Dataset
-from training.features import FIRST, LAST, Geometry
-from training.prefixes import Prefixes
+from runtime.core.arrays import Floats, Ints
+from runtime.engine.encoder import Encoder
+from runtime.engine.screening import screen
+from runtime.engine.spec import INPUTS, Spec
+from training.data.cases import Cases, cut
+from training.data.dataset import Dataset
+from training.data.prefixes import Prefixes
+from training.model.features import FIRST, LAST, Geometry
 from training.recipes import DEFAULT
 
 

@@ -4,18 +4,23 @@ Unlike `training.evaluate`, this splits no run at a gap and keeps those that the
 """
 
 import math
+import sys
 from pathlib import Path
 
 import click
-import common
-import inputs
 import numpy as np
 
-from runtime import Predictor, cli
-from runtime.readers import Reader, ReadOptions
-from runtime.trips import concatenate
-from training.cases import at_fixes, cut
-from training.scoring import Scores
+if not __package__:  # Run by its path.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import common, inputs
+from runtime import Predictor
+from runtime.commands import cli
+from runtime.core.trips import concatenate
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
+from training.data.cases import at_fixes, cut
+from training.evaluation.scoring import Scores
 
 
 @click.command(help=__doc__)

@@ -7,6 +7,7 @@ import csv
 import json
 import multiprocessing
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -15,13 +16,16 @@ from pathlib import Path
 from typing import Any
 
 import click
-import common
-import inputs
 import numpy as np
 
-from runtime import cli, predict
-from runtime.readers import Reader, ReadOptions
-from runtime.session import DEVICES
+if not __package__:  # Run by its path.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import common, inputs
+from runtime.commands import cli, predict
+from runtime.engine.session import DEVICES
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
 
 Costs = dict[str, tuple[float, float]]
 
@@ -54,8 +58,9 @@ def timed(costs: Costs, stage: str, work: Callable[[], Any]) -> Any:
 
 
 def train(files: list[Path], prefixes: int, device: str) -> Costs:
-    from training import dataset, run
-    from training.describe import describe
+    from training.data import dataset
+    from training.data.describe import describe
+    from training.fitting import run
     from training.recipes import DEFAULT
 
     costs: Costs = {}

@@ -1,16 +1,21 @@
 """Memory over a million predictions in batches of random size, and the CPU used while idle."""
 
+import sys
 import time
 from pathlib import Path
 
 import click
-import common
-import inputs
 import numpy as np
 import psutil
 
-from runtime import Predictor, cli
-from runtime.random_trips import random_trips
+if not __package__:  # Run by its path.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import common, inputs
+from runtime import Predictor
+from runtime.commands import cli
+from runtime.engine.random_trips import random_trips
+from runtime.predictor import model_of
 
 LARGEST_BATCH, STAGES, IDLE_S = 4096, 5, 2.0
 
@@ -22,7 +27,7 @@ LARGEST_BATCH, STAGES, IDLE_S = 4096, 5, 2.0
 )
 def main(model: Path, predictions: int) -> None:
     predictor, random = Predictor(model), np.random.default_rng(0)
-    trips = inputs.as_objects(random_trips(predictor._model.spec, LARGEST_BATCH))
+    trips = inputs.as_objects(random_trips(model_of(predictor).spec, LARGEST_BATCH))
     done, rows = 0, []
     for stage in range(1, STAGES + 1):
         while done < predictions * stage / STAGES:

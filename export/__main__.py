@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from runtime import cli
-from runtime.files import refuse_to_overwrite
+from runtime.commands import cli
+from runtime.files.whole_file import refuse_to_overwrite
 
 
 @click.command()
@@ -13,7 +13,7 @@ from runtime.files import refuse_to_overwrite
 @click.option("-o", "--output", required=True, type=cli.FILE)
 def main(run: Path, output: Path) -> None:
     """Write the finished RUN as one ONNX file, once it is shown to agree with PyTorch."""
-    from training.checkpoint import FILE_NAME, Checkpoint
+    from training.fitting.checkpoint import FILE_NAME, Checkpoint
 
     from .freeze import export
 

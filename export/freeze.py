@@ -11,11 +11,11 @@ import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 
-from runtime import spec
-from runtime.errors import ModelError
-from runtime.files import whole_file
-from training.checkpoint import Checkpoint
-from training.network import Network
+from runtime.core.errors import ModelError
+from runtime.engine import spec
+from runtime.files.whole_file import whole_file
+from training.fitting.checkpoint import Checkpoint
+from training.model.network import Network
 
 from .parity import require_agreement
 

@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
-from runtime import spec
-from runtime.errors import ModelError
-from runtime.model import Model
-from runtime.random_trips import random_trips
-from training.network import Network
+from runtime.core.errors import ModelError
+from runtime.engine import spec
+from runtime.engine.model import Model
+from runtime.engine.random_trips import random_trips
+from training.model.network import Network
 
 BATCH_SIZES = (1, 2, 1001)
 MAX_GAP_M = 1.0

@@ -7,10 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from runtime import Predictor, Trip
-from runtime.predictions import NUMBER_FIELDS
-from runtime.screening import screen
-from runtime.spec import ELAPSED, IDS, WINDOW, Spec
-from runtime.trips import as_columns
+from runtime.core.predictions import NUMBER_FIELDS
+from runtime.core.trips import as_columns
+from runtime.engine.screening import screen
+from runtime.engine.spec import ELAPSED, IDS, WINDOW, Spec
+from runtime.predictor import model_of
 
 TOLERANCES = (
     dict.fromkeys(NUMBER_FIELDS, 0.5)
@@ -69,7 +70,7 @@ def case(predictor: Predictor, name: str, fields: dict[str, Any]) -> dict[str, A
     trip, info, inputs = Trip(**fields), predictor.info, None
     if (answer := predictor.predict(trip)).ok:
         screened = screen(as_columns([trip]), info.area, info.interval_s)[0]
-        feed, _ = predictor._model.encoder.encode(screened)
+        feed, _ = model_of(predictor).encoder.encode(screened)
         inputs = {
             key: [round(value, 6) for value in rows[0].tolist()] for key, rows in feed.items()
         }
@@ -86,6 +87,6 @@ def case(predictor: Predictor, name: str, fields: dict[str, Any]) -> dict[str, A
 
 if __name__ == "__main__":
     served = Predictor(sys.argv[1])
-    cases = (json.dumps(case(served, *item)) for item in raw_trips(served._model.spec).items())
+    cases = (json.dumps(case(served, *item)) for item in raw_trips(model_of(served).spec).items())
     print(f'{{"model_id": "{served.info.id}", "tolerances": {json.dumps(TOLERANCES)}, "cases": [')
     print(",\n".join(cases), "]}", sep="\n")

@@ -1,11 +1,11 @@
 """Where, when and how surely a taxi will come free, from its GPS trace so far."""
 
-from .errors import DeviceError, DropoffError, InputError, ModelError
-from .fleet import Fleet
-from .forecast import Forecast
-from .predictions import Prediction, Predictions
+from .core.errors import DeviceError, DropoffError, InputError, ModelError
+from .core.predictions import Prediction, Predictions
+from .core.trips import Trip, Trips
+from .dispatch.forecast import Forecast
+from .fleet.fleet import Fleet
 from .predictor import Predictor
-from .trips import Trip, Trips
 
 __all__ = [
     "DeviceError",

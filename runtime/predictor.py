@@ -4,17 +4,15 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from .clock import Instant
-from .errors import ModelError
-from .forecast import Forecast
-from .ids import Id
-from .model import Model
-from .predictions import Prediction, Predictions
-from .spec import ModelInfo
-from .trips import Trip, Trips, as_columns
+from .core.clock import Instant
+from .core.ids import Id
+from .core.predictions import Prediction, Predictions
+from .core.trips import Trip, Trips, as_columns
+from .dispatch.forecast import Forecast
+from .engine.model import Model
+from .engine.spec import ModelInfo
 
 BUNDLED_MODEL = Path(__file__).parent / "models" / "porto.onnx"
-MAX_MODEL_BYTES = 1 << 29
 
 
 class Predictor:
@@ -65,16 +63,7 @@ class Predictor:
 
         If the file is refused, the old model goes on serving.
         """
-        if not isinstance(model, str | os.PathLike):
-            raise ModelError(f"the model must be a path, not {model!r:.40}; omit it for Porto")
-        try:
-            if os.path.getsize(model) > MAX_MODEL_BYTES:
-                raise ModelError(f"it is over {MAX_MODEL_BYTES >> 20} MB")
-            self._model = Model(Path(model).read_bytes(), self._requested_device)
-        except OSError as error:
-            raise ModelError(f"cannot load the model {model}: {error.strerror}") from None
-        except ModelError as error:
-            raise ModelError(f"cannot load the model {model}: {error}") from None
+        self._model = Model.load(model, self._requested_device)
 
     # The graph itself travels, so a worker needs no access to the file.
     def __getstate__(self) -> tuple[bytes, str]:
@@ -83,3 +72,8 @@ class Predictor:
     def __setstate__(self, state: tuple[bytes, str]) -> None:
         graph, self._requested_device = state
         self._model = Model(graph, self._requested_device)
+
+
+def model_of(predictor: Predictor) -> Model:
+    """The engine that a predictor serves now, for this project's own tools. It is not public."""
+    return predictor._model

@@ -6,7 +6,7 @@ import json
 import numpy as np
 
 from runtime import Trip
-from runtime.geo import Plane
+from runtime.core.geo import Plane
 
 ZONE = "Europe/Berlin"
 PLANE = Plane(longitude=10.0, latitude=50.0)

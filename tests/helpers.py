@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from runtime import cli
-from runtime.geo import haversine_km
+from runtime.commands import cli
+from runtime.core.geo import haversine_km
 
 ROOT = Path(__file__).parent.parent
 TINY_MODEL = ROOT / "reference" / "format-1" / "model.onnx"

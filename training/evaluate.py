@@ -6,12 +6,14 @@ from typing import Any
 
 import click
 
-from runtime import Predictor, Trips, cli
-from runtime.readers import Reader, ReadOptions
-from runtime.trips import concatenate
+from runtime import Predictor, Trips
+from runtime.commands import cli
+from runtime.core.trips import concatenate
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
 
-from .cases import cut, with_answers
-from .scoring import Scores
+from .data.cases import cut, with_answers
+from .evaluation.scoring import Scores
 
 
 @click.command()
@@ -35,7 +37,7 @@ def main(
 ) -> None:
     """Score MODEL on finished trips, or on partial trips and their answers."""
     if report:
-        from .report import write_report
+        from .evaluation.report import write_report
 
     predictor = Predictor(model)
     old = Predictor(against) if against else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from runtime.window import Slot
+from runtime.engine.window import Slot
 
 OPTIMISERS = ("sgd", "adagrad", "adamw")
 SCHEDULES = ("constant", "exponential", "one-cycle")

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from runtime import cli
-from runtime.errors import InputError
-from runtime.files import refuse_to_overwrite, whole_file
-from runtime.readers import Reader, ReadOptions
-from runtime.session import DEVICES
+from runtime.commands import cli
+from runtime.core.errors import InputError
+from runtime.engine.session import DEVICES
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
+from runtime.files.whole_file import refuse_to_overwrite, whole_file
 
-from . import dataset
-from .describe import describe
+from .data import dataset
+from .data.describe import describe
 from .recipes import DEFAULT, OPTIMISERS, RECIPES, SCHEDULES
 
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
@@ -49,10 +50,11 @@ def main(
     reading: ReadOptions,
 ) -> None:
     """Try six learning rates on short runs, draw how they converge, and name the best."""
-    from runtime.plot import image_format
+    from runtime.commands.plot import image_format
 
-    from . import charts, run
-    from .loop import DivergedError
+    from .evaluation import charts
+    from .fitting import run
+    from .fitting.loop import DivergedError
 
     refuse_to_overwrite(plot, *files)
     form, torch_device = image_format(plot), run.choose_device(device)

@@ -6,16 +6,17 @@ from typing import Any
 
 import click
 
-from runtime import cli
-from runtime.cli import notice
-from runtime.errors import InputError
-from runtime.readers import Reader, ReadOptions
-from runtime.session import DEVICES
-from runtime.spec import Spec
+from runtime.commands import cli
+from runtime.commands.cli import notice
+from runtime.core.errors import InputError
+from runtime.engine.session import DEVICES
+from runtime.engine.spec import Spec
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
 
-from . import dataset
-from .dataset import City, Dataset
-from .describe import describe
+from .data import dataset
+from .data.dataset import City, Dataset
+from .data.describe import describe
 from .recipes import DEFAULT, OPTIMISERS, RECIPES, SCHEDULES, Recipe
 
 # A refreshed network starts near a good answer, and a full rate would throw that away.
@@ -76,8 +77,8 @@ def main(
     **settings: Any,
 ) -> None:
     """Train a model on the finished trips in each FILE."""
-    from . import run
-    from .checkpoint import FILE_NAME, Checkpoint
+    from .fitting import run
+    from .fitting.checkpoint import FILE_NAME, Checkpoint
 
     if folder is None and not dry_run:
         raise click.UsageError("name a folder for the run with --out")

@@ -5,10 +5,10 @@ import pytest
 
 from export import freeze
 from runtime import Predictor
-from runtime.encoder import Encoder
+from runtime.core.trips import as_columns
+from runtime.engine.encoder import Encoder
 from runtime.predictor import BUNDLED_MODEL
-from runtime.trips import as_columns
-from training.checkpoint import Checkpoint
+from training.fitting.checkpoint import Checkpoint
 
 from .. import city
 from ..helpers import ROOT, command, points_of

@@ -1,0 +1,1 @@
+"""The command line: options, pictures and the co-process."""

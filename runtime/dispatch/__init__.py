@@ -1,0 +1,1 @@
+"""What a dispatcher asks, worked out in numpy from a model's distributions."""

@@ -1,0 +1,177 @@
+"""The one module that touches onnxruntime."""
+
+import contextlib
+import functools
+import io
+import os
+import struct
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.errors import DeviceError, ModelError
+from .encoder import Feed
+
+# Only this variable, set before the import, stops all of onnxruntime's telemetry.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+ONNXRUNTIME_VERSION: str = onnxruntime.__version__
+DEVICES = ("cpu", "cuda", "auto")
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+GPU_SETUP = (
+    "pip uninstall -y onnxruntime onnxruntime-gpu && "
+    'pip install "onnxruntime-gpu[cuda,cudnn]>=1.28"'
+)
+# On a CPU, a chunk's activations stay in the cache. On either device, chunks bound the memory.
+CHUNK_ROWS = {"cpu": 512, "cuda": 8192}
+_FATAL_ONLY = 4
+_PRELOADING = threading.Lock()
+
+# For each tensor of one row, its `struct` type code and its width.
+Layout = dict[str, tuple[str, int]]
+
+
+class Session:
+    """A graph on one device. Any number of threads may share it."""
+
+    def __init__(self, graph: bytes, device: str) -> None:
+        if device not in DEVICES:
+            raise DeviceError(f"unknown device {device!r}: choose from {', '.join(DEVICES)}")
+        # The CPU goes first in any case, so that a bad file is never blamed on the GPU.
+        try:
+            self._session, self.device = _open(graph, PROVIDERS["cpu"]), "cpu"
+        except Exception as error:  # Its exceptions have no common base.
+            raise ModelError(f"it is not a whole ONNX file ({_first_line(error)})") from None
+        if device != "cpu":
+            try:
+                self._session, self.device = _open_on_gpu(graph), "cuda"
+            except DeviceError:
+                if device == "cuda":
+                    raise
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.widths = {out.name: out.shape[-1] for out in self._session.get_outputs() if out.shape}
+
+    def run(self, names: Sequence[str], feed: Feed) -> list[Floats]:
+        try:
+            outputs: list[Floats] = self._session.run(names, feed)
+        except Exception as error:
+            raise _run_error(error) from None
+        return outputs
+
+    def run_in_chunks(self, names: Sequence[str], feed: Feed) -> list[Floats]:
+        """`run` for any number of rows. Bound outputs land straight in the arrays returned."""
+        rows, step = len(next(iter(feed.values()))), CHUNK_ROWS[self.device]
+        if 0 < rows <= CHUNK_ROWS["cpu"]:
+            return self.run(names, feed)
+        outputs: list[Floats] = [np.empty((rows, self.widths[name]), np.float32) for name in names]
+        binding = self._session.io_binding()  # It has one user at a time, so it is never kept.
+        try:
+            for first in range(0, rows, step):
+                for name, tensor in feed.items():
+                    binding.bind_cpu_input(name, tensor[first : first + step])
+                for name, output in zip(names, outputs, strict=True):
+                    _bind_output(binding, name, output[first : first + step])
+                self._session.run_with_iobinding(binding)
+                binding.synchronize_outputs()
+        except Exception as error:
+            raise _run_error(error) from None
+        return outputs
+
+
+class BoundCall:
+    """Runs one row through buffers that are bound once. It has one user at a time."""
+
+    def __init__(self, session: Session, inputs: Layout, outputs: Sequence[str]) -> None:
+        self._session = session._session
+        self._binding = self._session.io_binding()
+        self._on_gpu = session.device != "cpu"
+        self._given = struct.Struct("".join(f"{count}{code}" for code, count in inputs.values()))
+        self._taken = struct.Struct(f"{sum(session.widths[name] for name in outputs)}f")
+        self._input, self._output = bytearray(self._given.size), bytearray(self._taken.size)
+        self._feed = _views(self._input, inputs)
+        self._bind_inputs()
+        for name, view in _views(
+            self._output, {name: ("f", session.widths[name]) for name in outputs}
+        ).items():
+            _bind_output(self._binding, name, view)
+
+    def __call__(self, values: list[float]) -> tuple[float, ...]:
+        self._given.pack_into(self._input, 0, *values)
+        try:
+            if self._on_gpu:  # There, binding is what copies an input.
+                self._bind_inputs()
+            self._session.run_with_iobinding(self._binding)
+            if self._on_gpu:
+                self._binding.synchronize_outputs()
+        except Exception as error:
+            raise _run_error(error) from None
+        return self._taken.unpack(self._output)
+
+    def _bind_inputs(self) -> None:
+        for name, view in self._feed.items():
+            self._binding.bind_cpu_input(name, view)
+
+
+def _views(buffer: bytearray, layout: Layout) -> Feed:
+    views, offset = {}, 0
+    for name, (code, count) in layout.items():
+        dtype = {"f": np.float32, "q": np.int64}[code]
+        views[name] = np.frombuffer(buffer, dtype, count, offset).reshape(1, count)
+        offset += views[name].nbytes
+    return views
+
+
+def _bind_output(binding: Any, name: str, array: Floats) -> None:
+    binding.bind_output(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+
+
+def _run_error(error: Exception) -> ModelError:
+    return ModelError(f"the model failed to run ({_first_line(error)})")
+
+
+def silence_onnxruntime() -> None:
+    """For commands, which own their process and report a failure in one line."""
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+
+
+def _open(graph: bytes, provider: Any) -> Any:
+    options = onnxruntime.SessionOptions()
+    # With one thread there is no pool to spin while idle, or to lose in a fork.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    session = onnxruntime.InferenceSession(graph, options, [provider], enable_fallback=False)
+    session.disable_fallback()
+    return session
+
+
+def _open_on_gpu(graph: bytes) -> Any:
+    provider = PROVIDERS["cuda"]
+    if provider not in onnxruntime.get_available_providers():
+        raise DeviceError(
+            f"onnxruntime's CPU build is installed, or overwrote its GPU build; run: {GPU_SETUP}"
+        )
+    try:
+        with _PRELOADING:
+            _preload_nvidia_libraries()
+        session = _open(graph, (provider, {"use_tf32": "0"}))  # TF32 keeps ten bits of a position.
+    except Exception as error:
+        raise DeviceError(f"CUDA did not start ({_first_line(error)})") from None
+    if provider not in session.get_providers():
+        raise DeviceError("CUDA did not start: it needs an NVIDIA GPU and a driver for CUDA 13")
+    return session
+
+
+@functools.cache
+def _preload_nvidia_libraries() -> None:
+    # It prints, and stdout is for results. The redirection is the whole process's, so just once.
+    with contextlib.redirect_stdout(io.StringIO()):
+        onnxruntime.preload_dlls()
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:300]

@@ -1,0 +1,1 @@
+"""Readers and writers of trips and answers. They need `core` alone."""

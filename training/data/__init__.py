@@ -1,0 +1,1 @@
+"""From finished trips to what a network learns from and is tested on."""

@@ -1,0 +1,156 @@
+"""The training trips as tensors on the device, and the prefixes that are cut from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from runtime.core.arrays import Floats
+from runtime.core.clock import CALENDAR_FIELDS
+from runtime.engine.encoder import Encoder
+from runtime.engine.screening import in_time_order
+from runtime.engine.spec import Spec
+from runtime.engine.window import STEP_TOLERANCE
+
+from ..recipes import Recipe
+from .clustering import soft_labels
+from .dataset import Dataset
+
+# The focused head's losses give back the weight that the cap takes from trips up to this long.
+_FULL_WEIGHT_FIXES = 300
+_LATE_START_SHARE = 0.1
+_JITTER_KM = 0.02
+_JITTER_QUARTERS = 1.5
+
+
+class Batch(NamedTuple):
+    """The network's inputs, and then what it should say."""
+
+    window_km: Tensor
+    elapsed_s: Tensor
+    ids: Tensor
+    destination_km: Tensor
+    remaining_s: Tensor
+    label_clusters: Tensor
+    label_weights: Tensor
+    weight: Tensor
+
+
+class Prefixes:
+    """Nothing here reads a value back from the device, so a GPU never waits for the host."""
+
+    def __init__(
+        self, data: Dataset, spec: Spec, recipe: Recipe, centres_km: Floats, device: torch.device
+    ) -> None:
+        def tensor(values: object, dtype: torch.dtype) -> Tensor:
+            return torch.as_tensor(values, dtype=dtype).to(device)
+
+        plane, self._interval_s = spec.plane, spec.info.interval_s
+        lengths = data.column(lambda part: part.lengths)
+        self._lengths = tensor(lengths, torch.int64)
+        self._starts = self._lengths.cumsum(0) - self._lengths
+        self._ids = tensor(data.column(Encoder(spec).ids), torch.int64)
+        self._fractions = tensor([fraction for fraction, _ in spec.slots], torch.float64)
+        self._offsets = tensor([offset for _, offset in spec.slots], torch.int64)
+
+        points_km, filled = np.empty((lengths.sum(), 2), dtype=np.float32), 0
+        for part in data.training:
+            points_km[filled : (filled := filled + len(part.points))] = plane.to_km(part.points)
+        self._points_km = tensor(points_km, torch.float32)
+
+        self._timeline_s = None
+        if any(part.times is not None for part in data.training):
+            # The trips end to end on one clock, so that one search serves a whole batch.
+            steps_s = np.diff(
+                data.column(lambda p: in_time_order(p, self._interval_s).times), prepend=0
+            )
+            steps_s[np.cumsum(lengths) - lengths] = 1
+            self._timeline_s = tensor(np.cumsum(steps_s), torch.float64)
+
+        # A long trip counts for no more than its cap, or a few of them would be learnt by heart.
+        shares = np.minimum(lengths, recipe.max_prefixes_per_trip)
+        self._share_ends, self._shares_total = (
+            tensor(shares.cumsum(), torch.int64),
+            int(shares.sum()),
+        )
+        self._weight = tensor(
+            np.minimum(lengths, _FULL_WEIGHT_FIXES) / shares, torch.float32
+        ).clamp(min=1)
+        self._augment = recipe.augment
+        self._is_quarter = tensor([name == "quarter_hour" for name in spec.info.inputs], torch.bool)
+        destinations_km = plane.to_km(data.destinations())
+        clusters, weights = soft_labels(destinations_km, centres_km, recipe.label_clusters or 1)
+        self._clusters, self._label_weights = (
+            tensor(clusters, torch.int64),
+            tensor(weights, torch.float32),
+        )
+
+    def draw(self, count: int) -> Batch:
+        device = self._lengths.device
+        tickets = torch.randint(self._shares_total, (count,), device=device)
+        trips = torch.searchsorted(self._share_ends, tickets, right=True)
+        last = torch.randint(1 << 62, (count,), device=device) % self._lengths[trips]
+        if not self._augment:
+            return self.cut(trips, last)
+        # Some traces lose their beginning, as after a host's restart. All move a little in space
+        # and in time of day.
+        is_late, how_late = torch.rand(2, count, device=device)
+        batch = self.cut(trips, last, (how_late * last * (is_late < _LATE_START_SHARE)).long())
+        shifts_km = (_JITTER_KM * torch.randn(count, 2, device=device)).repeat(
+            1, len(self._offsets)
+        )
+        quarters = (_JITTER_QUARTERS * torch.randn(count, 1, device=device)).round().long()
+        moved = (batch.ids + quarters - 1) % CALENDAR_FIELDS["quarter_hour"] + 1
+        ids = torch.where(self._is_quarter & (batch.ids > 0), moved, batch.ids)
+        return batch._replace(window_km=batch.window_km + shifts_km, ids=ids)
+
+    def cut(self, trips: Tensor, last: Tensor, skipped: Tensor | int = 0) -> Batch:
+        """Each trip from fix `skipped` to fix `last`: the tensor form of runtime.window."""
+        first, last = self._starts[trips] + skipped, last - skipped
+        final = self._starts[trips] + self._lengths[trips] - 1
+        if self._timeline_s is None:
+            window_km = self._points_km[first[:, None] + self._steps(last)]
+            elapsed_s, remaining_s = (
+                last * self._interval_s,
+                (final - first - last) * self._interval_s,
+            )
+        else:
+            now_s = self._timeline_s[first + last]
+            elapsed_s, remaining_s = (
+                now_s - self._timeline_s[first],
+                self._timeline_s[final] - now_s,
+            )
+            steps = (elapsed_s / self._interval_s - STEP_TOLERANCE).ceil().long()
+            ago_s = ((steps[:, None] - self._steps(steps)) * self._interval_s).minimum(
+                elapsed_s[:, None]
+            )
+            window_km = self._positions(
+                self._timeline_s, now_s[:, None] - ago_s, first, first + last
+            )
+        return Batch(
+            window_km.flatten(1),
+            elapsed_s.float()[:, None],
+            self._ids[trips],
+            self._points_km[final],
+            remaining_s.float()[:, None],
+            self._clusters[trips],
+            self._label_weights[trips],
+            self._weight[trips],
+        )
+
+    def _steps(self, last: Tensor) -> Tensor:
+        steps = (last[:, None] * self._fractions).long() + self._offsets
+        return steps.clamp(min=0).minimum(last[:, None])
+
+    def _positions(
+        self, timeline_s: Tensor, wanted_s: Tensor, first: Tensor, last: Tensor
+    ) -> Tensor:
+        """Straight lines between fixes, never using one past `last`."""
+        before = (torch.searchsorted(timeline_s, wanted_s, right=True) - 1).clamp(
+            first[:, None], last[:, None]
+        )
+        after = (before + 1).minimum(last[:, None])
+        span_s = (timeline_s[after] - timeline_s[before]).clamp(min=1e-6)
+        share = ((wanted_s - timeline_s[before]) / span_s).clamp(0, 1).float()
+        return self._points_km[before].lerp(self._points_km[after], share[..., None])

@@ -1,0 +1,109 @@
+"""The figures of the evaluation report and of the rate sweep."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from runtime.core.arrays import Floats
+from runtime.engine.spec import RADIUS_COVERAGE
+
+from .scoring import Scores
+
+_MODEL, _OTHER = "#b3123c", "#6b7785"
+
+
+def canvas(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(6.4, 4.2), dpi=130, layout="constrained")
+    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def learning_curves(curves: Mapping[str, list[list[float]]], legend: str | None = None) -> Figure:
+    figure, axes = canvas("prefixes seen", "mean validation error, km")
+    drawn = {label: np.array(curve) for label, curve in curves.items() if curve}
+    for label, curve in drawn.items():
+        axes.plot(curve[:, 0], curve[:, 2], marker=".", label=label)
+    axes.xaxis.set_major_formatter(EngFormatter())
+    best_km = min(curve[:, 2].min() for curve in drawn.values())
+    if axes.get_ylim()[1] > 1.6 * best_km:  # One run that blew up would flatten the others.
+        axes.set_ylim(0.97 * best_km, 1.6 * best_km)
+    if legend:
+        axes.legend(title=legend, frameon=False, ncols=2)
+    return figure
+
+
+def error_by(scores: Scores, bins: Floats, label: str) -> Figure:
+    """The mean error for each distinct value of `bins`."""
+    figure, axes = canvas(label, "mean error, km")
+    values = np.unique(bins[~np.isnan(bins)])
+    for name, errors_km, colour in (
+        ("model", scores.errors_km, _MODEL),
+        ("last position", scores.staying_km, _OTHER),
+    ):
+        means_km = [errors_km[bins == value].mean() for value in values]
+        axes.plot(values, means_km, marker="o", markersize=4, color=colour, label=name)
+    axes.set_ylim(bottom=0)
+    axes.legend(frameon=False)
+    return figure
+
+
+def coverage_by_size(scores: Scores, claims: Floats, measure: str, label: str) -> Figure:
+    """Whether small and large claims both come true as often as they should."""
+    figure, axes = canvas(label, "share that came true")
+    ranked = np.argsort(claims)[: np.count_nonzero(~np.isnan(claims))]
+    tenths = [rows for rows in np.array_split(ranked, 10) if len(rows)]
+    shares = [scores.coverage(np.isin(np.arange(len(claims)), rows))[measure] for rows in tenths]
+    axes.axhline(RADIUS_COVERAGE, color=_OTHER, linestyle="--", label="promised")
+    axes.plot(
+        [np.median(claims[rows]) for rows in tenths],
+        np.array(shares, float),
+        "o-",
+        color=_MODEL,
+        label="each tenth of the cases",
+    )
+    axes.set_ylim(0, 1)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def cluster_map(centres_km: Floats, spreads_km: Floats, reach_km: float) -> Figure:
+    figure, axes = _map(reach_km)
+    dots = axes.scatter(
+        centres_km[:, 0],
+        centres_km[:, 1],
+        c=spreads_km.clip(0.01),
+        s=9,
+        norm=LogNorm(),
+        cmap="viridis",
+    )
+    figure.colorbar(dots, label="the cluster's spread, km")
+    return figure
+
+
+def error_map(positions_km: Floats, errors_km: Floats, reach_km: float) -> Figure:
+    figure, axes = _map(reach_km)
+    cells = axes.hexbin(
+        positions_km[:, 0],
+        positions_km[:, 1],
+        errors_km,
+        reduce_C_function=np.median,
+        gridsize=36,
+        extent=(-reach_km, reach_km, -reach_km, reach_km),
+        cmap="YlOrRd",
+        vmin=0,
+        vmax=float(np.quantile(errors_km, 0.9)),
+    )
+    figure.colorbar(cells, label="median error of cabs seen here, km", extend="max")
+    return figure
+
+
+def _map(reach_km: float) -> tuple[Figure, Axes]:
+    figure, axes = canvas("km east", "km north")
+    axes.set(aspect="equal", xlim=(-reach_km, reach_km), ylim=(-reach_km, reach_km))
+    return figure, axes

@@ -1,0 +1,127 @@
+"""How well a model file answers some cases."""
+
+from collections import Counter
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from runtime import Predictor
+from runtime.core.arrays import Bools, Floats
+from runtime.core.clock import calendars, local_date, time_zone
+from runtime.core.errors import InputError
+from runtime.core.geo import GLOBE, haversine_km
+from runtime.core.ids import UNKNOWN_ROW, Vocabulary, id_text
+from runtime.predictor import model_of
+
+from ..data.cases import Cases
+from .intervals import mean_interval, median_interval
+
+TOWN_RADIUS_KM = 15.0
+ELAPSED_BANDS_MIN = (0, 2, 5, 10, 20, 40)
+
+
+class Scores:
+    """A case that the model does not answer is charged the last position's error, not dropped."""
+
+    def __init__(self, predictor: Predictor, cases: Cases) -> None:
+        last_positions = cases.last_positions()
+        self.cases, self.predictor = cases, predictor
+        self.predictions = answers = predictor.predict_batch(cases.trips)
+        self.points = np.column_stack([answers.longitude, answers.latitude])
+        if not answers.ok.any():
+            raise InputError(f"the model answers none of the trips: {answers.message[0]}")
+        # With no usable last fix either, the fairest blind guess is the middle of the city.
+        origin = model_of(predictor).plane.origin
+        last_positions[~GLOBE.holds(last_positions)] = origin
+        self.points[~answers.ok] = last_positions[~answers.ok]
+        self.errors_km = haversine_km(self.points, cases.destinations)
+        self.staying_km = haversine_km(last_positions, cases.destinations)
+        self.in_town: Bools = haversine_km(last_positions, origin) <= TOWN_RADIUS_KM
+        self.elapsed_s = cases.elapsed_s(predictor.info.interval_s)
+
+    def summary(self) -> dict[str, Any]:
+        errors_km, sources = self.errors_km, self.cases.sources
+        figures: dict[str, Any] = {"cases": len(errors_km), "trips": len(np.unique(sources))}
+        for prefix, values in (("", errors_km), ("last_position_", self.staying_km)):
+            figures |= {
+                f"{prefix}mean_km": float(values.mean()),
+                f"{prefix}mean_km_interval": mean_interval(values, sources),
+                f"{prefix}median_km": float(np.median(values)),
+                f"{prefix}median_km_interval": median_interval(values, sources),
+            }
+        total_s = self.elapsed_s + self.cases.remaining_s
+        predicted_total_s = self.elapsed_s + self.predictions.remaining_s
+        squared_log_error = _mean((np.log1p(predicted_total_s) - np.log1p(total_s)) ** 2)
+        return figures | {
+            "in_town_mean_km": _mean(errors_km[self.in_town]),
+            "time_error_s": _mean(np.abs(self.predictions.remaining_s - self.cases.remaining_s)),
+            "total_time_rmsle": squared_log_error and squared_log_error**0.5,
+            **self.coverage(np.ones(len(errors_km), dtype=bool)),
+            "coverage_by_group": {
+                name: {"cases": int(rows.sum()), **self.coverage(rows)}
+                for name, rows in self.groups().items()
+            },
+            "status_counts": dict(Counter(self.predictions.status)),
+            "unknown_id_share": self._unknown_id_shares(),
+            "training_overlap_share": self._training_overlap(),
+        }
+
+    def against(self, old: "Scores") -> dict[str, Any]:
+        """The paired difference. Below zero, this model is the better."""
+        differences_km = self.errors_km - old.errors_km
+        return {
+            "mean_km": float(old.errors_km.mean()),
+            "difference_km": float(differences_km.mean()),
+            "difference_km_interval": mean_interval(differences_km, self.cases.sources),
+            "training_overlap_share": old._training_overlap(),
+        }
+
+    def coverage(self, rows: Bools) -> dict[str, float | None]:
+        answers, truth_s = self.predictions, self.cases.remaining_s
+        # Each is NaN where it cannot be known.
+        radius_margin = answers.radius_m - 1000 * self.errors_km
+        band_margin = np.minimum(
+            truth_s - answers.remaining_low_s, answers.remaining_high_s - truth_s
+        )
+        return {
+            "radius_coverage": _mean(np.heaviside(radius_margin[rows], 1)),
+            "time_coverage": _mean(np.heaviside(band_margin[rows], 1)),
+        }
+
+    def groups(self) -> dict[str, Bools]:
+        minutes = self.elapsed_s / 60
+        groups = {
+            f"{low} to {high} min driven": (minutes >= low) & (minutes < high)
+            for low, high in pairwise(ELAPSED_BANDS_MIN)
+        }
+        groups[f"over {ELAPSED_BANDS_MIN[-1]} min driven"] = minutes >= ELAPSED_BANDS_MIN[-1]
+        return groups | {"in town": self.in_town, "out of town": ~self.in_town}
+
+    def local_hours(self) -> Floats:
+        """When each trip began. NaN if that is not known."""
+        zone = time_zone(self.predictor.info.timezone)
+        starts = np.where(self.predictions.ok, self.cases.trips.begin_times(), np.nan)
+        quarters = calendars(starts, zone)[:, -1]
+        return np.where(quarters > 0, (quarters - 1) // 4, np.nan)
+
+    def _unknown_id_shares(self) -> dict[str, float | None]:
+        """Of the ids that were given."""
+        shares = {}
+        for name, known in model_of(self.predictor).spec.vocabularies.items():
+            given = [value for value in self.cases.trips.labels.get(name, ()) if id_text(value)]
+            shares[name] = _mean(1.0 * (Vocabulary(known).rows(given) == UNKNOWN_ROW))
+        return shares
+
+    def _training_overlap(self) -> float | None:
+        info, starts = self.predictor.info, self.cases.trips.begin_times()[self.predictions.ok]
+        if info.first_date is None or info.last_date is None:
+            return None
+        dates = (local_date(s, time_zone(info.timezone)) for s in starts[~np.isnan(starts)])
+        return _mean(np.array([info.first_date <= date <= info.last_date for date in dates], float))
+
+
+def _mean(values: Floats) -> float | None:
+    """Of those that are known."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None

@@ -1,0 +1,72 @@
+"""A run folder holds one file, with all that is needed to go on training or to export."""
+
+import pickle
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from runtime.core.errors import ModelError
+from runtime.engine.spec import Spec
+from runtime.files.whole_file import whole_file
+
+from ..model.network import Network
+from ..recipes import Recipe
+
+FORMAT_VERSION = 1
+FILE_NAME = "checkpoint.pt"
+
+
+@dataclass
+class Checkpoint:
+    recipe: Recipe
+    spec: Spec
+    network: Network
+    seed: int
+    fingerprint: str
+    hold_out_latest: bool = True
+    step: int = 0
+    optimiser_state: dict[str, Any] | None = None
+    best_weights: dict[str, torch.Tensor] | None = None
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.spec.info.validation)
+
+    def save(self, run: Path) -> None:
+        # Tensors and built-in types only, so that loading never runs code.
+        contents = vars(self) | {
+            "format_version": FORMAT_VERSION,
+            "recipe": asdict(self.recipe),
+            "spec": self.spec.to_json(),
+            "network": self.network.state_dict(),
+        }
+        run.mkdir(parents=True, exist_ok=True)
+        with whole_file(run / FILE_NAME) as file:
+            torch.save(contents, file)
+
+    @classmethod
+    def load(cls, run: Path) -> "Checkpoint":
+        path = run / FILE_NAME
+        if not path.is_file():
+            raise ModelError(f"{run} is not a run folder: it has no {FILE_NAME}")
+        try:
+            contents = torch.load(path, map_location="cpu", weights_only=True)
+            if (version := contents.pop("format_version")) != FORMAT_VERSION:
+                raise ModelError(f"{path} has format {version}: upgrade Dropoff to read it")
+            recipe, spec = Recipe(**contents["recipe"]), Spec.from_json(contents["spec"])
+            network = Network(recipe, spec, contents["network"]["centres_km"])
+            network.load_state_dict(contents["network"])
+            return cls(**contents | {"recipe": recipe, "spec": spec, "network": network})
+        except (
+            pickle.UnpicklingError,
+            AttributeError,
+            EOFError,
+            LookupError,
+            OSError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ):
+            raise ModelError(f"{path} is damaged, or is not a Dropoff checkpoint") from None

@@ -1,0 +1,127 @@
+"""The one training loop."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from runtime.core.errors import InputError
+
+from ..data.prefixes import Batch, Prefixes
+from ..model.losses import Loss
+from ..model.network import Network
+from .checkpoint import Checkpoint
+from .optimisers import make_optimiser, rate_at
+from .validation import Validation
+
+# Prefixes are cut for this many steps at once, from a seed that depends only on the step. A
+# resumed run therefore draws what an unbroken one would.
+BLOCK_STEPS = 16
+CURVE_POINTS = 20
+SAVE_EVERY_S = 60.0
+
+
+class DivergedError(InputError):
+    """The loss is no longer a number."""
+
+
+class Trainer:
+    def __init__(
+        self,
+        state: Checkpoint,
+        prefixes: Prefixes,
+        device: torch.device,
+        teachers: Sequence[Network] = (),
+        *,
+        compiled: bool = False,
+    ) -> None:
+        self._state, self._prefixes, self._device = state, prefixes, device
+        self._recipe, self._network = state.recipe, state.network.to(device)
+        assert self._recipe.prefixes is not None
+        self.steps = math.ceil(self._recipe.prefixes / self._recipe.batch_size)
+        self._optimiser = make_optimiser(self._network, self._recipe)
+        if state.optimiser_state:
+            self._optimiser.load_state_dict(state.optimiser_state)
+        loss = Loss(self._recipe, state.spec.origin[1]).to(device)
+
+        def loss_of(batch: Batch) -> Tensor:
+            inputs = batch.window_km, batch.elapsed_s, batch.ids
+            with torch.no_grad():
+                lessons = [teacher(*inputs) for teacher in teachers]
+            value: Tensor = loss(self._network(*inputs), batch, lessons)
+            return value
+
+        # On a GPU this mode replays CUDA graphs, which saves launching hundreds of tiny kernels.
+        self._loss_of: Callable[[Batch], Tensor] = (
+            torch.compile(loss_of, mode="reduce-overhead") if compiled else loss_of
+        )
+
+    def train_block(self) -> Tensor:
+        """Take the next few steps. Their mean loss stays on the device."""
+        state, size = self._state, self._recipe.batch_size
+        count = min(BLOCK_STEPS, self.steps - state.step)
+        torch.manual_seed(state.seed * 1_000_003 + state.step)
+        self._network.train()
+        total = torch.zeros((), device=self._device)
+        for columns in zip(
+            *(column.split(size) for column in self._prefixes.draw(count * size)), strict=True
+        ):
+            for group in self._optimiser.param_groups:
+                group["lr"] = rate_at(self._recipe, (state.step + 0.5) / self.steps)
+            self._optimiser.zero_grad()
+            loss = self._loss_of(Batch(*columns))
+            torch.autograd.backward(loss)
+            self._optimiser.step()
+            total += loss.detach()
+            state.step += 1
+        return total / count
+
+    def fit(
+        self, validation: Validation, save: Callable[[], None], say: Callable[[str], None]
+    ) -> None:
+        state, size = self._state, self._recipe.batch_size
+        saved_s = time.monotonic()
+        with tqdm(
+            total=self.steps * size,
+            initial=state.step * size,
+            unit=" prefixes",
+            unit_scale=True,
+            disable=None,
+            leave=False,
+        ) as bar:
+            while (first := state.step) < self.steps:
+                loss = self.train_block()
+                bar.update((state.step - first) * size)
+                is_on_curve = (
+                    state.step * CURVE_POINTS // self.steps > first * CURVE_POINTS // self.steps
+                )
+                if not is_on_curve and time.monotonic() - saved_s < SAVE_EVERY_S:
+                    continue
+                self._require_finite(loss)
+                if is_on_curve:
+                    bar.clear()
+                    say(self._mark_curve(float(loss), validation.mean_km(self._network)))
+                state.optimiser_state = self._optimiser.state_dict()
+                save()
+                saved_s = time.monotonic()
+        if state.best_weights:
+            self._network.load_state_dict(state.best_weights)
+        state.optimiser_state = state.best_weights = None
+
+    def _mark_curve(self, loss: float, error_km: float) -> str:
+        state, curve = self._state, self._state.spec.learning_curve
+        if self._recipe.keep_best and all(error_km < earlier_km for *_, earlier_km in curve):
+            state.best_weights = copy.deepcopy(self._network.state_dict())
+        curve.append([state.step * self._recipe.batch_size, round(loss, 4), round(error_km, 4)])
+        return f"{state.step / self.steps:4.0%}  loss {loss:.3f}  validation {error_km:.3f} km"
+
+    def _require_finite(self, loss: Tensor) -> None:
+        if not all(values.isfinite().all() for values in (loss, *self._network.parameters())):
+            raise DivergedError(
+                f"the loss went to NaN by step {self._state.step:,}: train again in a new folder "
+                f"with a lower rate, such as --rate {self._recipe.rate / 10:g}"
+            )

@@ -1,0 +1,208 @@
+"""From the runtime's inputs to the numbers that the trunk sees. All of it is exported."""
+
+import math
+from itertools import accumulate, pairwise
+
+import torch
+from torch import Tensor, nn
+
+from runtime.core.clock import CALENDAR_FIELDS
+from runtime.engine.spec import Spec
+from runtime.engine.window import Slot
+
+from ..recipes import Recipe
+
+FIRST: Slot = (0.0, 0)
+LAST: Slot = (1.0, 0)
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+
+
+def selector(slots: tuple[Slot, ...], slot: Slot | None) -> Tensor:
+    """`window @ selector` is that slot's position, or for None the origin.
+
+    Picking and subtracting fixes by matrix lets many such steps share one node of the graph.
+    """
+    matrix = torch.zeros(len(slots), 2, 2)
+    if slot is not None:
+        matrix[slots.index(slot)] = torch.eye(2)
+    return matrix.flatten(0, 1)
+
+
+def waves(count: int, shortest_km: float, longest_km: float) -> tuple[Tensor, Tensor]:
+    """The terms of sin(position @ frequencies + phases): each wave, and then its cosine."""
+    wavelengths_km = torch.logspace(math.log10(shortest_km), math.log10(longest_km), count)
+    angles = torch.arange(count) * _GOLDEN_ANGLE
+    frequencies = torch.stack([angles.cos(), angles.sin()]) * 2 * math.pi / wavelengths_km
+    return frequencies.repeat(1, 2), torch.tensor([0, math.pi / 2]).repeat_interleave(count)
+
+
+class Coordinates(nn.Module):
+    """The window itself, standardised."""
+
+    mean_km: Tensor
+    deviation_km: Tensor
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.width = 2 * len(recipe.slots)
+        self.register_buffer("mean_km", torch.zeros(self.width))
+        self.register_buffer("deviation_km", torch.ones(self.width))
+
+    def fit(self, fixes_km: Tensor) -> None:
+        self.mean_km.copy_(fixes_km.mean(0).repeat(len(self.mean_km) // 2))
+        self.deviation_km.copy_(fixes_km.std(0).clamp(min=0.01).repeat(len(self.mean_km) // 2))
+
+    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> list[Tensor]:
+        return [(window_km - self.mean_km) / self.deviation_km]
+
+
+class Recurrent(Coordinates):
+    """The final states of a bidirectional GRU that reads the window in order."""
+
+    def __init__(self, recipe: Recipe, state_width: int = 48) -> None:
+        super().__init__(recipe)
+        self.width = 2 * state_width
+        self.gru = nn.GRU(2, state_width, batch_first=True, bidirectional=True)
+
+    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> list[Tensor]:
+        _, states = self.gru(super().forward(window_km, elapsed_s)[0].unflatten(1, (-1, 2)))
+        return [states[0], states[1]]
+
+
+class Geometry(nn.Module):
+    """Directions and log lengths of legs along the path, and waves over its two ends.
+
+    None grows faster than a logarithm, so a cab far out of town still looks familiar.
+    """
+
+    legs: Tensor
+    sums: Tensor
+    floors: Tensor
+    frequencies: Tensor
+    phases: Tensor
+    is_start_wave: Tensor
+
+    _STANDING_KM = 0.02  # A shorter leg is GPS noise, so its direction fades out.
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        slots, self._dropout = recipe.slots, recipe.id_dropout
+        quarters: list[Slot] = [FIRST, (0.25, 0), (0.5, 0), (0.75, 0), (0.875, 0)]
+        behind: list[Slot] = [(1.0, -steps) for steps in (1, 2, 3, 4, 8, 16)]
+        legs: list[tuple[Slot | None, Slot]] = [
+            *((start, LAST) for start in (None, FIRST, (0.5, 0), (0.75, 0), *behind)),
+            *((None, FIRST), (FIRST, (0.0, 2)), (FIRST, (0.0, 6))),
+            *pairwise(quarters),
+            *pairwise(behind[2::-1]),
+        ]
+        columns = [selector(slots, end) - selector(slots, start) for start, end in legs]
+        self.register_buffer("legs", torch.cat(columns, dim=1))
+        # From squared legs and elapsed time to the squared length under each leg's two axes, then
+        # each squared length once more and the elapsed time, which take logarithms.
+        pair = torch.ones(2, 1)
+        sizes = torch.block_diag(*[pair] * len(legs), torch.tensor([1 / 300]))
+        floors = torch.tensor([self._STANDING_KM**2] * 3 * len(legs) + [0.05])
+        self.register_buffer("sums", torch.cat([sizes[:, :-1].repeat_interleave(2, 1), sizes], 1))
+        self.register_buffer("floors", floors)
+
+        banks = [(FIRST, waves(14, 0.8, 20)), (LAST, waves(34, 0.5, 20)), (LAST, waves(2, 80, 80))]
+        frequencies = [selector(slots, slot) @ bank for slot, (bank, _) in banks]
+        self.register_buffer("frequencies", torch.cat(frequencies, dim=1))
+        self.register_buffer("phases", torch.cat([phases for _, (_, phases) in banks]))
+        self.register_buffer(
+            "is_start_wave", torch.arange(len(self.phases)) < frequencies[0].shape[1]
+        )
+        self.width = len(floors) + len(self.phases)
+
+    def forward(self, window_km: Tensor, elapsed_s: Tensor) -> list[Tensor]:
+        legs_km = window_km @ self.legs
+        squares = torch.cat([legs_km * legs_km, elapsed_s], dim=1)
+        lengths_km, sizes = (
+            torch.addmm(self.floors, squares, self.sums).sqrt().split(self.legs.shape[1], dim=1)
+        )
+        places = torch.addmm(self.phases, window_km, self.frequencies).sin()
+        if self.training:  # The exact start is the easiest way to recognise a training trip.
+            places = places.masked_fill(
+                self.is_start_wave & (torch.rand_like(elapsed_s) < self._dropout), 0
+            )
+        return [legs_km / lengths_km, sizes.log(), places]
+
+
+class Grid(nn.Module):
+    """A learnt vector for the map square of the last fix, and one for that of the first.
+
+    It knows the junctions and ranks that are too fine for waves. Beyond its edge, the border
+    squares go on for ever.
+    """
+
+    to_squares: Tensor
+    middle: Tensor
+    to_rows: Tensor
+    first_rows: Tensor
+
+    # With a power of two across it too, every device rounds a fix into the same square.
+    _SIDE_KM = 16
+
+    def __init__(self, slots: tuple[Slot, ...], across: int, width: int) -> None:
+        super().__init__()
+        self.width, self._across = 2 * width, across
+        ends = torch.cat([selector(slots, LAST), selector(slots, FIRST)], dim=1)
+        self.register_buffer("to_squares", ends * across / self._SIDE_KM)
+        self.register_buffer("middle", torch.full((4,), across / 2))
+        self.register_buffer("to_rows", torch.block_diag(*[torch.tensor([[across], [1.0]])] * 2))
+        self.register_buffer("first_rows", torch.tensor([0.0, across**2]))
+        self.table = nn.Parameter(0.02 * torch.randn(2 * across**2, width))
+
+    def forward(self, window_km: Tensor) -> Tensor:
+        squares = torch.addmm(self.middle, window_km, self.to_squares).clamp(0, self._across - 1)
+        rows = torch.addmm(self.first_rows, squares.floor(), self.to_rows).long()
+        return nn.functional.embedding(rows, self.table).flatten(1)
+
+
+class Embeddings(nn.Module):
+    """A table for each id. Row 0 stands for an unknown one, and dropout is what trains it."""
+
+    offsets: Tensor
+    is_clock: Tensor
+
+    def __init__(self, recipe: Recipe, spec: Spec) -> None:
+        super().__init__()
+        fields, self._dropout = spec.info.inputs, recipe.id_dropout
+        sizes = [1 + (CALENDAR_FIELDS.get(name) or len(spec.vocabularies[name])) for name in fields]
+        self.width = len(fields) * recipe.embedding_width
+        sigma = 0.01 if recipe.weight_sigma else 0.1
+        self.tables = nn.ParameterList(
+            sigma * torch.randn(n, recipe.embedding_width) for n in sizes
+        )
+        if recipe.features == "geometry" and "quarter_hour" in fields:
+            # Smooth and fixed, since free rows would help the network to recognise single trips.
+            table = self.tables[fields.index("quarter_hour")].requires_grad_(False)
+            harmonics = torch.arange(1, recipe.embedding_width // 2 + 1)
+            angles = torch.arange(len(table))[:, None] * harmonics * 2 * math.pi / (len(table) - 1)
+            table.copy_(torch.cat([angles.sin(), angles.cos()], dim=1))[0] = 0
+        self.register_buffer(
+            "offsets", torch.tensor([0, *accumulate(sizes)][:-1]), persistent=False
+        )
+        self.register_buffer(
+            "is_clock",
+            torch.tensor([name in CALENDAR_FIELDS for name in fields], dtype=torch.bool),
+            persistent=False,
+        )
+
+    def thinned(self, ids: Tensor) -> Tensor:
+        """In training, `ids` with some made unknown."""
+        if not (self.training and self._dropout):
+            return ids
+        draws = torch.rand(len(ids), ids.shape[1] + 1, device=ids.device)
+        # A trip with no start time lacks the whole calendar, so those fields drop together.
+        return ids * (torch.where(self.is_clock, draws[:, -1:], draws[:, :-1]) > self._dropout)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return nn.functional.embedding(ids + self.offsets, torch.cat(list(self.tables))).flatten(1)
+
+
+FEATURES: dict[str, type[Coordinates | Geometry]] = {
+    "coordinates": Coordinates,
+    "recurrent": Recurrent,
+    "geometry": Geometry,
+}
