@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from runtime.commands import cli
 from runtime.core.geo import haversine_km
+from runtime.core.predictions import points_of
 
 ROOT = Path(__file__).parent.parent
 TINY_MODEL = ROOT / "reference" / "format-1" / "model.onnx"
@@ -59,10 +60,6 @@ def python(*arguments, **options):
         [sys.executable, *map(str, arguments)], cwd=ROOT, capture_output=True, text=True, **options
     )
     return Result(done.returncode, done.stdout, done.stderr)
-
-
-def points_of(predictions):
-    return np.column_stack([predictions.longitude, predictions.latitude])
 
 
 def errors_km(predictions, destinations):

@@ -91,6 +91,11 @@ class Predictions(Sequence[Prediction]):
         return np.fromiter(map(id_text, self._labels[name].tolist()), object, len(self))
 
 
+def points_of(answers: Predictions) -> Floats:
+    """A (longitude, latitude) row for each answer."""
+    return np.column_stack([answers.longitude, answers.latitude])
+
+
 def mark_stale(predictions: Predictions, now_s: float, stale_after_s: float) -> None:
     """Flag the answers whose last fix is too old to trust. They keep their numbers."""
     for row in np.flatnonzero(now_s - predictions.as_of > stale_after_s):

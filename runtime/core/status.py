@@ -11,6 +11,7 @@ NOT_FINITE = "not_finite"
 OUT_OF_RANGE = "out_of_range"
 OUTSIDE_AREA = "outside_area"
 BAD_TIME = "bad_time"
+BAD_DESTINATION = "bad_destination"
 
 
 class Problem(NamedTuple):

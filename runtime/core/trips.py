@@ -23,7 +23,11 @@ LABEL_FIELDS = ("trip_id", *ID_FIELDS)
 TOO_LONG = Problem(status.TOO_MANY_FIXES, f"a trip may have at most {MAX_FIXES:,} fixes")
 
 _FIX = struct.Struct("dd")
-_GETTERS = {name: attrgetter(name) for name in ("points", "times", "start_time", *LABEL_FIELDS)}
+_GETTERS = {
+    name: attrgetter(name)
+    for name in ("points", "times", "start_time", "destination", *LABEL_FIELDS)
+}
+_NOWHERE = (np.nan, np.nan)
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
@@ -32,7 +36,8 @@ _Value = TypeVar("_Value")
 class Trip:
     """A cab's trace so far, as (longitude, latitude) pairs, and what else is known of the ride.
 
-    Without `times`, the fixes are taken to be the model's interval apart.
+    Without `times`, the fixes are taken to be the model's interval apart. With a `destination`,
+    the answer is that place, and the time to get there.
     """
 
     points: Sequence[Sequence[float]] | Floats
@@ -45,13 +50,15 @@ class Trip:
     caller_id: Id = None
     stand_id: Id = None
     day_type: Id = None
+    destination: Sequence[float] | Floats | None = None
 
 
 class Trips:
     """Many trips as columns, with no Python object for each.
 
     `points` holds every trace end to end, and `lengths` the number of fixes in each. `times` has
-    a value for each fix and the other columns one for each trip. NaN is an unknown time.
+    a value for each fix and the other columns one for each trip. NaN is an unknown time or
+    destination.
     """
 
     def __init__(
@@ -67,6 +74,7 @@ class Trips:
         caller_id: IdColumn | None = None,
         stand_id: IdColumn | None = None,
         day_type: IdColumn | None = None,
+        destination: ArrayLike | None = None,
     ) -> None:
         counts = np.asarray(lengths)
         if counts.ndim != 1 or (
@@ -83,6 +91,9 @@ class Trips:
         self.start_time: Floats = np.full(trips, np.nan)
         if start_time is not None:
             self.start_time = _numbers("start_time", start_time, (trips,))
+        self.destination = (
+            None if destination is None else _numbers("destination", destination, (trips, 2))
+        )
         given = (trip_id, taxi_id, call_type, caller_id, stand_id, day_type)
         self.labels = {
             name: _labels(name, column, trips)
@@ -102,6 +113,12 @@ class Trips:
         borrowed = np.isnan(self.start_time) & (self.lengths > 0)
         return np.where(borrowed, self.times.take(self.starts, mode="clip"), self.start_time)
 
+    def durations_s(self, interval_s: float) -> Floats:
+        """From the first fix to the last, of screened trips."""
+        if self.times is None:
+            return (self.lengths - 1) * float(interval_s)
+        return self.times[self.ends - 1] - self.times[self.starts]
+
     def take(self, rows: Ints, lengths: Ints | None = None) -> "Trips":
         """The trips at `rows`, cut to their first `lengths` fixes if that is given."""
         lengths = self.lengths[rows] if lengths is None else lengths
@@ -120,6 +137,7 @@ class Trips:
             lengths,
             times=None if self.times is None else self.times[fixes],
             start_time=self.start_time[rows],
+            destination=None if self.destination is None else self.destination[rows],
             **{name: column[rows] for name, column in self.labels.items()},
         )
         if self.problems:
@@ -138,11 +156,15 @@ def concatenate(parts: Sequence[Trips]) -> Trips:
     def times(part: Trips) -> Floats:
         return np.full(len(part.points), np.nan) if part.times is None else part.times
 
+    def ends(part: Trips) -> Floats:
+        return np.full((len(part), 2), np.nan) if part.destination is None else part.destination
+
     whole = Trips(
         joined(lambda part: part.points),
         joined(lambda part: part.lengths),
         times=joined(times) if any(part.times is not None for part in parts) else None,
         start_time=joined(lambda part: part.start_time),
+        destination=joined(ends) if any(part.destination is not None for part in parts) else None,
         **{name: label(name) for name in {name for part in parts for name in part.labels}},
     )
     first = 0
@@ -161,7 +183,11 @@ def as_columns(trips: Iterable[Trip] | Trips) -> Trips:
     except (AttributeError, TypeError):
         raise InputError("expected Trip objects, or one Trips") from None
     labels = {name: columns[name] for name in LABEL_FIELDS if _any_given(columns[name])}
-    return from_traces(columns["points"], columns["times"], columns["start_time"], labels)
+    table = from_traces(columns["points"], columns["times"], columns["start_time"], labels)
+    if _any_given(columns["destination"]):
+        ends = convert_each(_destination, columns["destination"], _NOWHERE, table.problems)
+        table.destination = np.array(ends)
+    return table
 
 
 def from_traces(
@@ -236,6 +262,14 @@ def _pack_points(points: Any) -> bytes:
             return b""
         message = "the trace must be a list of [longitude, latitude] pairs of numbers"
         raise BadTripError(status.MALFORMED, message) from None
+
+
+def _destination(pair: Any) -> tuple[float, ...]:
+    try:
+        return _NOWHERE if pair is None else _FIX.unpack(_FIX.pack(*pair))
+    except (struct.error, TypeError, OverflowError):
+        message = "the destination must be a [longitude, latitude] pair of numbers"
+        raise BadTripError(status.BAD_DESTINATION, message) from None
 
 
 def checked_seconds(instant: object) -> float:

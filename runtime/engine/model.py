@@ -14,7 +14,7 @@ from ..core.errors import InputError, ModelError
 from ..core.geo import GLOBE
 from ..core.predictions import LABELS, Prediction, Predictions
 from ..core.trips import Trip, Trips, as_columns
-from . import spec
+from . import checksum, spec
 from .clusters import Clusters
 from .encoder import Encoder
 from .one_trip import OneTrip
@@ -37,6 +37,7 @@ class Distribution(NamedTuple):
 
 class Model:
     def __init__(self, graph: bytes, device: str) -> None:
+        checksum.verify(graph)
         self.graph = graph
         self.session = Session(graph, device)
         if spec.METADATA_KEY not in self.session.metadata:

@@ -42,13 +42,11 @@ class Window:
 
     def of_many(self, trips: Trips) -> tuple[Floats, Floats]:
         """Positions (trip, slot, 2) and elapsed seconds, for screened trips."""
+        elapsed_s = trips.durations_s(self.interval_s)
         if trips.times is None:
-            last = trips.lengths - 1
-            fixes = trips.starts[:, None] + self.steps(last)
-            return trips.points.take(fixes, axis=0), last * self.interval_s
+            fixes = trips.starts[:, None] + self.steps(trips.lengths - 1)
+            return trips.points.take(fixes, axis=0), elapsed_s
 
-        first_s = trips.times[trips.starts]
-        elapsed_s = trips.times[trips.ends - 1] - first_s
         last = np.ceil(elapsed_s / self.interval_s - STEP_TOLERANCE).astype(np.int64)
         ago_s = (last[:, None] - self.steps(last)) * self.interval_s
         # With the trips laid end to end on one timeline, one call interpolates them all.

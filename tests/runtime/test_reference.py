@@ -18,8 +18,8 @@ from ..helpers import ROOT, TINY_MODEL
 VECTORS = {TINY_MODEL: "format-1/vectors.json", BUNDLED_MODEL: "porto-vectors.json"}
 RIDE = "trip_id taxi_id call_type caller_id stand_id day_type"
 SIGNATURES = {
-    "Trip": f"points * times start_time {RIDE}",
-    "Trips": f"points lengths * times start_time {RIDE}",
+    "Trip": f"points * times start_time {RIDE} destination",
+    "Trips": f"points lengths * times start_time {RIDE} destination",
     "Predictor": "model * device",
     "Predictor.predict": "trip",
     "Predictor.predict_batch": "trips",
