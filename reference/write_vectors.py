@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from runtime import Predictor, Trip
+from runtime.core.geo import KM_PER_DEGREE
 from runtime.core.predictions import NUMBER_FIELDS
 from runtime.core.trips import as_columns
 from runtime.engine.screening import screen
@@ -38,7 +39,8 @@ def raw_trips(model: Spec) -> dict[str, dict[str, Any]]:
     def timed(*seconds: float) -> dict[str, Any]:
         return drive(len(seconds), times=[start + s for s in seconds], start_time=None)
 
-    points = drive(9)["points"]
+    points, far = drive(9)["points"], [longitude, round(model.info.area.north + 0.5, 6)]
+    away_s = round((far[1] - latitude) * KM_PER_DEGREE / 120 * 3600)
     return {
         **{f"{count} fixes": drive(count, **known) for count in (1, 2, 4, 12, 45)},
         "no ids and no clock": drive(12, start_time=None),
@@ -58,7 +60,16 @@ def raw_trips(model: Spec) -> dict[str, dict[str, Any]]:
         "fixes out of order, and a repeated time": timed(45, 0, 15, 70, 15, 30),
         "a wild fix": drive(0, points=[*points[:4], [0, 0], *points[5:]]),
         "a wild last fix": drive(0, points=[*points, [0, 0]]),
-        "leaving the area": drive(0, points=[*points, [longitude, model.info.area.north + 0.5]]),
+        "a last fix that jumps": drive(0, points=[*points, far]),
+        "a first fix that jumps": drive(0, points=[far, *points]),
+        "a jump and back": drive(0, points=[*points[:-1], far, points[-1]]),
+        "a jump that the next fix bears out": drive(0, points=[*points, far, far]),
+        "two fixes, a jump apart": drive(0, points=[far, points[0]]),
+        "leaving the area at 120 km/h": timed(0, 15, away_s) | {"points": [*points[:2], far]},
+        "a fix dated 1970": timed(0, 15, -start, 45, 60),
+        "a fix dated one GPS rollover ahead": timed(0, 15, 30, 45, 1024 * 7 * 86_400),
+        "two clocks and a start time": timed(0, -86_400) | {"start_time": start},
+        "two clocks and no start time": timed(0, -86_400),
         "empty": drive(0),
         "longitude and latitude swapped": drive(0, points=[point[::-1] for point in points]),
         "beyond the pole": drive(0, points=[*points, [longitude, 91]]),

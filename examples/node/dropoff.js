@@ -6,6 +6,9 @@ import protobuf from "protobufjs";
 const KM_PER_DEGREE = (6371 * Math.PI) / 180;
 const GLOBE = { west: -180, south: -90, east: 180, north: 90 };
 const WILD_BEYOND_KM = 600;
+const WILD_GAP_S = 4 * 3600;
+const JUMP_ALLOWANCE_KM = 2;
+const MAX_SPEED_KM_PER_S = 200 / 3600;
 const DAY_MS = 86_400_000;
 
 // onnxruntime's JavaScript binding does not show a model's metadata.
@@ -48,7 +51,7 @@ export class Predictor {
   }
 
   async predict(trip) {
-    const status = this.screen(trip);
+    const status = this.screen(trip ?? {});
     if (status !== "ok") return { status };
     const { as_of, ...inputs } = this.encode(trip);
     const outputs = await this.session.run({
@@ -62,22 +65,41 @@ export class Predictor {
     return { status, latitude, longitude, radius_m, remaining_s, remaining_low_s, remaining_high_s, as_of };
   }
 
-  screen({ points, times, start_time }) {
+  screen(trip) {
+    const { times, start_time } = trip;
+    const points = trip.points ?? [];
+    const isPair = (point) => Array.isArray(point) && point.length === 2 && point.every((x) => typeof x === "number");
+    if (!Array.isArray(points) || !points.every(isPair)) return "malformed";
     const isTime = (time) => Number.isFinite(time) && time >= 0 && time <= 4_102_444_800;
     if (!isTime(start_time ?? 0)) return "bad_time";
-    if (times && !(times.length === points.length && times.every(isTime))) return "bad_time";
+    if (times != null && !(Array.isArray(times) && times.length === points.length && times.every(isTime))) return "bad_time";
     if (!points.length) return "empty_trace";
     if (!points.flat().every(Number.isFinite)) return "not_finite";
     if (!points.every((point) => holds(GLOBE, point))) return "out_of_range";
-    return points.some((point) => holds(this.spec.info.area, point)) ? "ok" : "outside_area";
+    if (!points.some((point) => holds(this.spec.info.area, point))) return "outside_area";
+    return this.soundFixes(trip).length ? "ok" : "bad_time";
+  }
+
+  // The trip's fixes in time order, without the tracker's faults.
+  soundFixes({ points, times, start_time }) {
+    const { area, interval_s } = this.spec.info;
+    const scale = kmPerDegree((area.south + area.north) / 2);
+    const placed = points
+      .map((point, i) => ({ point, time: times?.[i] ?? (start_time ?? 0) + i * interval_s }))
+      .filter(({ point }) => holds(area, point, scale.map((km) => WILD_BEYOND_KM / km)))
+      .sort((a, b) => a.time - b.time);
+    const dated = longestRun(placed, start_time);
+    const canDrive = (a, b) =>
+      Math.hypot(...scale.map((km, i) => km * (a.point[i] - b.point[i]))) <=
+      JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * Math.abs(a.time - b.time);
+    const borneOut = dated.filter((fix, i) => [-2, -1, 1, 2].some((k) => dated[i + k] && canDrive(fix, dated[i + k])));
+    if (borneOut.length || !dated.length) return borneOut;
+    return [dated.find(({ point }) => holds(area, point)) ?? dated[0]];
   }
 
   encode(trip) {
-    const { area, interval_s, inputs } = this.spec.info;
-    const timeOf = (i) => trip.times?.[i] ?? (trip.start_time ?? 0) + i * interval_s;
-    const sorted = trip.points.map((point, i) => ({ point, time: timeOf(i) })).sort((a, b) => a.time - b.time);
-    const reach = kmPerDegree((area.south + area.north) / 2).map((km) => WILD_BEYOND_KM / km);
-    const fixes = sorted.filter(({ point }) => holds(area, point, reach));
+    const { interval_s, inputs } = this.spec.info;
+    const fixes = this.soundFixes(trip);
     const [first, last] = [fixes[0].time, fixes.at(-1).time];
 
     const steps = Math.ceil((last - first) / interval_s - 0.001);
@@ -87,7 +109,7 @@ export class Predictor {
       return point.map((degrees, i) => (degrees - this.spec.origin[i]) * this.scale[i]);
     });
 
-    const start = trip.start_time ?? (trip.times ? sorted[0].time : null);
+    const start = trip.start_time ?? (trip.times ? first : null);
     const calendar = start === null ? {} : this.calendar(start);
     const ids = inputs.map((name) => calendar[name] ?? this.rows[name]?.get(idKey(trip[name])) ?? 0);
     return { window_km, elapsed_s: [last - first], ids, as_of: start === null ? null : last };
@@ -106,6 +128,15 @@ export class Predictor {
 
 function idKey(id) {
   return String(id ?? "").trim().replace(/^(?!\d{1,3}[.,]000$)(-?\d+)[.,]0+$/, "$1").toUpperCase();
+}
+
+function longestRun(fixes, start_time) {
+  const runs = [];
+  fixes.forEach((fix, i) => (i && fix.time - fixes[i - 1].time <= WILD_GAP_S ? runs.at(-1).push(fix) : runs.push([fix])));
+  const fromStart = (run) => (start_time == null ? 0 : Math.abs(run[0].time - start_time));
+  const compare = (a, b) => b.length - a.length || fromStart(a) - fromStart(b);
+  const [best, next] = runs.sort(compare);
+  return next && compare(best, next) === 0 ? [] : best;
 }
 
 function positionAt(fixes, time) {

@@ -36,6 +36,10 @@ class Area:
             points = np.concatenate([rows.min(axis=0), rows.max(axis=0), points[whole:]])
         return bool(self.holds(points).all())
 
+    def holds_only_swapped(self, points: Floats) -> Bools:
+        """Which rows lie outside, but would lie inside as (latitude, longitude)."""
+        return self.holds(points[:, ::-1]) & ~self.holds(points)
+
     def holds_one(self, point: tuple[float, float]) -> bool:
         return self.west <= point[0] <= self.east and self.south <= point[1] <= self.north
 

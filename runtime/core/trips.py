@@ -119,6 +119,10 @@ class Trips:
             return (self.lengths - 1) * float(interval_s)
         return self.times[self.ends - 1] - self.times[self.starts]
 
+    def owners(self, fixes: Ints) -> Ints:
+        """The row of the trip that each of these fixes belongs to."""
+        return self.ends.searchsorted(fixes, "right")
+
     def take(self, rows: Ints, lengths: Ints | None = None) -> "Trips":
         """The trips at `rows`, cut to their first `lengths` fixes if that is given."""
         lengths = self.lengths[rows] if lengths is None else lengths
@@ -133,7 +137,7 @@ class Trips:
     def rearranged(self, rows: Ints, fixes: Ints | slice, lengths: Ints) -> "Trips":
         """The trips at `rows`, with these fixes as their traces."""
         trips = Trips(
-            self.points[fixes],
+            self.points[fixes] if isinstance(fixes, slice) else self.points.take(fixes, axis=0),
             lengths,
             times=None if self.times is None else self.times[fixes],
             start_time=self.start_time[rows],

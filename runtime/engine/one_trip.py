@@ -9,14 +9,15 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import astuple
 from itertools import starmap
-from math import isnan
+from math import dist, isnan
+from operator import sub
 from typing import Any
 
 import numpy as np
 
 from ..core import status
 from ..core.clock import CALENDAR_FIELDS, LATEST_S, calendar, unix_seconds
-from ..core.geo import GLOBE
+from ..core.geo import GLOBE, KM_PER_DEGREE
 from ..core.ids import id_text
 from ..core.predictions import Prediction
 from ..core.status import BadTripError
@@ -24,6 +25,13 @@ from ..core.trips import MAX_FIXES, Trip, fix_times
 from . import spec
 from .encoder import Encoder, Feed
 from .session import BoundCall, Session
+from .stray_fixes import (
+    JUMP_ALLOWANCE_KM,
+    MAX_SPEED_KM_PER_S,
+    SAFE_STEP_DEGREES,
+    WILD_BEYOND_KM,
+    WILD_GAP_S,
+)
 
 _UNUSUAL = (
     BadTripError,
@@ -42,7 +50,10 @@ class OneTrip:
     ) -> None:
         self._session, self._outputs = session, outputs
         self._window, self._zone = encoder.window, encoder.zone
-        self._area = astuple(model.info.area)
+        self._area = model.info.area
+        # A trace that starts in the area, and is no longer than this, has no wild position.
+        reach = self._area.grown(WILD_BEYOND_KM)
+        self._safe_degrees = min(map(abs, map(sub, astuple(reach), astuple(self._area))))
         self._frame = (*model.plane.origin.tolist(), *model.plane.km_per_degree.tolist())
         # Each id comes from a vocabulary, or from a place in the calendar.
         self._ids = [
@@ -123,19 +134,23 @@ class OneTrip:
             points = points.tolist() if isinstance(points, np.ndarray) else points[:]
         if not 0 < len(points) <= MAX_FIXES:
             raise ValueError
-        west, south, east, north = self._area
-        for longitude, latitude in points:
-            if not (west <= longitude <= east and south <= latitude <= north):
-                raise ValueError
+        steps = [0.0, *map(dist, points, points[1:])]
+        stays_near = self._area.holds_one(points[0]) and sum(steps) <= self._safe_degrees
+        if not stays_near or trip.destination is not None:
+            raise ValueError
 
         start_s = unix_seconds(trip.start_time)
         if trip.times is None:
+            if max(steps) > SAFE_STEP_DEGREES:
+                raise ValueError
             window, elapsed_s = self._window.of_one(points)
             as_of = start_s + elapsed_s
         else:
             times = fix_times(trip.times, len(points)).tolist()
-            in_range = 0 <= times[0] <= times[-1] <= LATEST_S
+            in_range = 0 <= times[0] <= times[-1] <= min(times[0] + WILD_GAP_S, LATEST_S)
             if isnan(sum(times)) or not in_range or times != sorted(times):
+                raise ValueError
+            if max(steps) > SAFE_STEP_DEGREES and _may_jump(steps, times):
                 raise ValueError
             window, elapsed_s = self._window.of_one_timed(points, times)
             start_s, as_of = times[0] if isnan(start_s) else start_s, times[-1]
@@ -149,3 +164,10 @@ class OneTrip:
             values += (longitude - origin_east) * km_east, (latitude - origin_north) * km_north
         values.append(elapsed_s)
         return values, as_of
+
+
+def _may_jump(steps_degrees: list[float], times: list[float]) -> bool:
+    return any(
+        step * KM_PER_DEGREE > JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * seconds
+        for step, seconds in zip(steps_degrees[1:], map(sub, times[1:], times), strict=True)
+    )

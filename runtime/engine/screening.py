@@ -8,53 +8,56 @@ from ..core.clock import LATEST_S
 from ..core.geo import GLOBE, Area
 from ..core.status import Problem
 from ..core.trips import MAX_FIXES, TOO_LONG, Trips
+from .stray_fixes import WILD_BEYOND_KM, WILD_GAP_S, borne_out, on_one_clock
 
-# No fare goes this far beyond the service area: such a fix is a receiver's fault, like (0, 0).
-WILD_BEYOND_KM = 600.0
+Problems = dict[int, Problem]
 
 _EMPTY = Problem(status.EMPTY_TRACE, "the trace has no fixes")
 _BAD_TIME = Problem(
     status.BAD_TIME, "each time must be Unix seconds from 1970 to 2100, not milliseconds"
 )
+_TWO_CLOCKS = Problem(
+    status.BAD_TIME,
+    f"the fixes are dated over {WILD_GAP_S / 3600:.0f} hours apart, "
+    "and no start time says which are right",
+)
+_SWAP_HINT = "; swapping longitude and latitude would fit"
 
 
-def screen(trips: Trips, area: Area, interval_s: float) -> tuple[Trips, Ints, dict[int, Problem]]:
+def screen(trips: Trips, area: Area, interval_s: float) -> tuple[Trips, Ints, Problems]:
     """The trips that can be answered, their rows in `trips`, and what is wrong with the others.
 
-    The trips returned have no wild fixes. If they have `times`, each fix has one, in order.
+    The trips returned have no stray fixes. If they have `times`, each fix has one, in order.
     """
-    problems = dict(trips.problems)
-
-    def reject(rows: Ints, problem: Problem) -> None:
-        for row in rows.tolist():
-            problems.setdefault(row, problem)
-
-    reject(rows_with_bad_times(trips), _BAD_TIME)
-    reject(np.flatnonzero(trips.lengths == 0), _EMPTY)
-    reject(np.flatnonzero(trips.lengths > MAX_FIXES), TOO_LONG)
-
-    wild = np.empty(0, dtype=np.int64)
-    if not area.holds_all(trips.points):
-        strays = np.flatnonzero(~area.holds(trips.points))
-        rows, counts = np.unique(trips.ends.searchsorted(strays, "right"), return_counts=True)
-        off_globe = strays[~GLOBE.holds(trips.points[strays])]
-        lost = np.union1d(rows[counts == trips.lengths[rows]], _owners(trips, off_globe))
-        for row in lost.tolist():
-            problems.setdefault(
-                row, _diagnose(trips.points[trips.starts[row] : trips.ends[row]], area)
-            )
-        wild = strays[~area.grown(WILD_BEYOND_KM).holds(trips.points[strays])]
-
-    answerable = np.ones(len(trips), dtype=bool)
-    answerable[list(problems)] = False
-    rows = np.flatnonzero(answerable)
-    has_wild_fixes = len(wild) > 0 and bool(answerable[_owners(trips, wild)].any())
+    all_in_area = area.holds_all(trips.points)
+    problems = _faults(trips, area, all_in_area=all_in_area)
+    rows = np.arange(len(trips))
     if problems:
+        rows = np.delete(rows, list(problems))
         trips = trips.take(rows)
-    if has_wild_fixes or trips.times is not None:
-        trips = in_time_order(trips, interval_s)
-    if has_wild_fixes:
-        trips = _keep_fixes(trips, area.grown(WILD_BEYOND_KM).holds(trips.points))
+
+    def passing_over(keep: Bools | None) -> Trips:
+        if keep is None or keep.all():
+            return trips
+        # What is left needs times, as it is no longer evenly spaced.
+        timed = _with_times(trips, interval_s) if trips.times is None else trips
+        lengths = np.add.reduceat(keep, trips.starts, dtype=np.int64)
+        return timed.rearranged(np.arange(len(trips)), np.flatnonzero(keep), lengths)
+
+    has_clock = ~np.isnan(trips.begin_times())
+    if trips.times is not None:
+        trips = _sorted(_with_times(trips, interval_s))
+    if not all_in_area:
+        trips = passing_over(area.grown(WILD_BEYOND_KM).holds(trips.points))
+    if trips.times is not None:
+        trips = passing_over(on_one_clock(trips, trips.times))
+        if not (is_dated := trips.lengths > 0).all():
+            problems |= dict.fromkeys(rows[~is_dated].tolist(), _TWO_CLOCKS)
+            rows, has_clock = rows[is_dated], has_clock[is_dated]
+            trips = trips.take(np.flatnonzero(is_dated))
+    trips = passing_over(borne_out(trips, area, interval_s))
+    if trips.times is not None:  # Only now is the first fix's time one to trust.
+        trips.start_time = np.where(has_clock, trips.begin_times(), np.nan)
     return trips, rows, problems
 
 
@@ -63,19 +66,8 @@ def in_time_order(trips: Trips, interval_s: float) -> Trips:
 
     A trip with no clock at all counts from 0, and keeps NaN as its start time.
     """
-    ordered = trips.rearranged(np.arange(len(trips)), slice(None), trips.lengths)
-    times = np.full(len(trips.points), np.nan) if trips.times is None else trips.times
-    steps_back = np.flatnonzero(times[1:] < times[:-1]) + 1
-    if len(np.setdiff1d(steps_back, trips.starts, assume_unique=True)):
-        order = np.lexsort((times, np.repeat(np.arange(len(trips)), trips.lengths)))
-        ordered.points, ordered.times = trips.points[order], times[order]
-        times = ordered.times
-    ordered.start_time = ordered.begin_times()
-    if (untimed := np.isnan(times)).any():
-        begin = np.repeat(np.nan_to_num(trips.start_time), trips.lengths)
-        steps = spans(np.zeros_like(trips.lengths), trips.lengths)
-        times = np.where(untimed, begin + steps * interval_s, times)
-    ordered.times = times
+    ordered = _sorted(_with_times(trips, interval_s))
+    ordered.start_time = np.where(np.isnan(trips.begin_times()), np.nan, ordered.begin_times())
     return ordered
 
 
@@ -85,26 +77,62 @@ def rows_with_bad_times(trips: Trips) -> Ints:
     times = trips.times
     if times is None or (in_range := (times >= 0) & (times <= LATEST_S)).all():
         return rows
-    suspects = _owners(trips, np.flatnonzero(~in_range))
+    suspects = np.unique(trips.owners(np.flatnonzero(~in_range)))
     given_before = np.concatenate([[0], np.cumsum(~np.isnan(times))])
     has_some = given_before[trips.ends[suspects]] > given_before[trips.starts[suspects]]
     return np.union1d(rows, suspects[has_some])
 
 
-def _owners(trips: Trips, fixes: Ints) -> Ints:
-    return np.unique(trips.ends.searchsorted(fixes, "right"))
+def _with_times(trips: Trips, interval_s: float) -> Trips:
+    """A copy in which trips without times have them, `interval_s` apart."""
+    timed = trips.rearranged(np.arange(len(trips)), slice(None), trips.lengths)
+    if trips.times is None or np.isnan(trips.times).any():
+        steps = spans(np.zeros_like(trips.lengths), trips.lengths)
+        even = np.repeat(np.nan_to_num(trips.start_time), trips.lengths) + steps * interval_s
+        timed.times = (
+            even if trips.times is None else np.where(np.isnan(trips.times), even, trips.times)
+        )
+    return timed
 
 
-def _keep_fixes(trips: Trips, keep: Bools) -> Trips:
-    lengths = np.add.reduceat(keep, trips.starts, dtype=np.int64)
-    return trips.rearranged(np.arange(len(trips)), np.flatnonzero(keep), lengths)
+def _sorted(timed: Trips) -> Trips:
+    """Sorts, in place, a copy that `_with_times` made."""
+    times = timed.times
+    assert times is not None
+    steps_back = np.flatnonzero(times[1:] < times[:-1]) + 1
+    if (timed.starts[timed.owners(steps_back)] != steps_back).any():
+        order = np.lexsort((times, np.repeat(np.arange(len(timed)), timed.lengths)))
+        timed.points, timed.times = timed.points[order], times[order]
+    return timed
 
 
-def _diagnose(points: Floats, area: Area) -> Problem:
+def _faults(trips: Trips, area: Area, *, all_in_area: bool) -> Problems:
+    """For each trip that cannot be answered, the first reason."""
+    problems = dict(trips.problems)
+    for rows, problem in (
+        (rows_with_bad_times(trips), _BAD_TIME),
+        (np.flatnonzero(trips.lengths == 0), _EMPTY),
+        (np.flatnonzero(trips.lengths > MAX_FIXES), TOO_LONG),
+    ):
+        for row in rows.tolist():
+            problems.setdefault(row, problem)
+    if not all_in_area:
+        outside = np.flatnonzero(~area.holds(trips.points))
+        owners = trips.owners(outside)
+        is_lost = np.bincount(owners, minlength=len(trips)) == trips.lengths
+        is_lost[owners[~GLOBE.holds(trips.points[outside])]] = True
+        for row in set(np.flatnonzero(is_lost).tolist()) - set(problems):
+            problems[row] = _trace_fault(trips.points[trips.starts[row] : trips.ends[row]], area)
+    if trips.destination is not None:
+        problems = _destination_faults(trips.destination, area) | problems
+    return problems
+
+
+def _trace_fault(points: Floats, area: Area) -> Problem:
     if not (finite := np.isfinite(points).all(axis=1)).all():
         return Problem(status.NOT_FINITE, f"fix {finite.argmin() + 1} is NaN or infinite")
     swapped = area.holds(points[:, ::-1]).any() and not area.holds(points).any()
-    hint = "; swapping longitude and latitude would fit" if swapped else ""
+    hint = _SWAP_HINT if swapped else ""
     if not (legal := GLOBE.holds(points)).all():
         message = f"fix {legal.argmin() + 1} is beyond longitude 180 or latitude 90"
         return Problem(status.OUT_OF_RANGE, message + hint)
@@ -113,3 +141,16 @@ def _diagnose(points: Floats, area: Area) -> Problem:
         f"latitude {area.south:.2f} to {area.north:.2f})"
     )
     return Problem(status.OUTSIDE_AREA, message + hint)
+
+
+def _destination_faults(destinations: Floats, area: Area) -> Problems:
+    swapped = area.holds_only_swapped(destinations)
+    wild = ~area.grown(WILD_BEYOND_KM).holds(destinations) & ~np.isnan(destinations).all(axis=1)
+    message = "the destination (longitude {:g}, latitude {:g}) is no place that a fare here goes to"
+    return {
+        row: Problem(
+            status.BAD_DESTINATION,
+            message.format(*destinations[row]) + (_SWAP_HINT if swapped[row] else ""),
+        )
+        for row in np.flatnonzero(swapped | wild).tolist()
+    }

@@ -17,7 +17,7 @@ from ..core.ids import Id, id_text
 from ..core.predictions import Predictions, mark_stale
 from ..core.trips import LABEL_FIELDS, MAX_FIXES, Trips
 from ..dispatch.forecast import Forecast
-from ..engine.screening import WILD_BEYOND_KM
+from ..engine.stray_fixes import WILD_BEYOND_KM
 from ..predictor import Predictor
 
 _MAX_MARKS = 1024

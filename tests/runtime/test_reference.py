@@ -16,6 +16,8 @@ from runtime.zones import Zones
 from ..helpers import ROOT, TINY_MODEL
 
 VECTORS = {TINY_MODEL: "format-1/vectors.json", BUNDLED_MODEL: "porto-vectors.json"}
+# It believed a last fix that jumped 60 km in 15 s. "a last fix that jumps" has the right answer.
+SUPERSEDED = {("format-1/vectors.json", "leaving the area")}
 RIDE = "trip_id taxi_id call_type caller_id stand_id day_type"
 SIGNATURES = {
     "Trip": f"points * times start_time {RIDE} destination",
@@ -43,10 +45,11 @@ SIGNATURES = {
 @pytest.mark.parametrize("model", VECTORS, ids=["format 1", "bundled"])
 def test_reference_vectors(model):
     vectors = json.loads((ROOT / "reference" / VECTORS[model]).read_text())
-    predictor, trips = Predictor(model), [Trip(**case["trip"]) for case in vectors["cases"]]
+    cases = [case for case in vectors["cases"] if (VECTORS[model], case["name"]) not in SUPERSEDED]
+    predictor, trips = Predictor(model), [Trip(**case["trip"]) for case in cases]
     assert predictor.info.id == vectors["model_id"]
     for answers in (predictor.predict_batch(iter(trips)), map(predictor.predict, trips)):
-        for case, answer in zip(vectors["cases"], answers, strict=True):
+        for case, answer in zip(cases, answers, strict=True):
             for field, value in case["answer"].items():
                 expected = pytest.approx(value, abs=vectors["tolerances"].get(field))
                 assert getattr(answer, field) == expected, case["name"]

@@ -1,6 +1,6 @@
 """Drop the trips whose destination or duration cannot be trusted.
 
-A jump earlier in a trace stays: live traces have them too, and the network should learn to cope.
+A jump that later fixes bear out stays: live traces have them too, and the network should cope.
 """
 
 from collections import Counter
@@ -10,10 +10,9 @@ import numpy as np
 from runtime.core.geo import Area, haversine_km
 from runtime.core.trips import Trips
 from runtime.engine.screening import screen
+from runtime.engine.stray_fixes import JUMP_ALLOWANCE_KM, MAX_SPEED_KM_PER_S
 
 MAX_DURATION_S = 4 * 3600
-MAX_SPEED_KM_PER_S = 200 / 3600
-JUMP_ALLOWANCE_KM = 2.0
 
 
 def clean(trips: Trips, area: Area, interval_s: float, dropped: Counter[str]) -> Trips:
