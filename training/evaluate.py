@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -14,6 +13,7 @@ from runtime.files.reader import Reader
 
 from .data.cases import cut, with_answers
 from .evaluation.scoring import Scores
+from .evaluation.text import as_text
 
 
 @click.command()
@@ -64,46 +64,7 @@ def main(
             )
     if report:
         cli.notice(f"wrote {write_report(scores, figures, report)}")
-    click.echo(json.dumps(figures, indent=2) if as_json else _as_text(figures))
-
-
-def _as_text(figures: dict[str, Any]) -> str:
-    def estimate(of: dict[str, Any], name: str, sign: str = "") -> str:
-        low, high = of[f"{name}_interval"]
-        return f"{of[name]:{sign}.3f} ({low:{sign}.3f} to {high:{sign}.3f})"
-
-    def share(value: float | None) -> str:
-        return "" if value is None else f"{value:.1%}"
-
-    lines = [
-        f"{figures['cases']:,} cases from {figures['trips']:,} trips, with 95% intervals",
-        f"{'':15}{'mean km':28}median km",
-        *(
-            f"{name:15}{estimate(figures, f'{prefix}mean_km'):28}"
-            f"{estimate(figures, f'{prefix}median_km')}"
-            for name, prefix in (("model", ""), ("last position", "last_position_"))
-        ),
-    ]
-    if "against" in figures:
-        lines += [f"{'model - old':15}{estimate(figures['against'], 'difference_km', '+')}"]
-    if figures["time_error_s"] is not None:
-        lines += [
-            f"\ntime left: mean absolute error {figures['time_error_s'] / 60:.2f} min; "
-            f"RMSLE of the total {figures['total_time_rmsle']:.3f}"
-        ]
-    if figures["radius_coverage"] is not None:
-        lines += [f"\n{'coverage':22}{'cases':>8}{'80% radius':>12}{'10-90% time':>13}"]
-        lines += [
-            f"{name:22}{of['cases']:8,}{share(of['radius_coverage']):>12}{share(of['time_coverage']):>13}"
-            for name, of in ({"all": figures} | figures["coverage_by_group"]).items()
-            if of["cases"]
-        ]
-    if refused := {name: n for name, n in figures["status_counts"].items() if name != "ok"}:
-        lines += [
-            "\nunanswered, and charged the last position's error: "
-            + ", ".join(f"{n:,} {name}" for name, n in refused.items())
-        ]
-    return "\n".join(lines)
+    click.echo(json.dumps(figures, indent=2) if as_json else as_text(figures))
 
 
 if __name__ == "__main__":

@@ -43,11 +43,12 @@ class Cases:
         return positions
 
     def elapsed_s(self, interval_s: float) -> Floats:
-        trips = self.trips
-        elapsed_s = np.maximum(trips.lengths - 1, 0) * interval_s
-        if trips.times is not None and len(trips.times):
-            first, last = (trips.times.take(i, mode="clip") for i in (trips.starts, trips.ends - 1))
-            elapsed_s = np.where(np.isnan(first) | (trips.lengths == 0), elapsed_s, last - first)
+        """0 for a trace that is empty, or has times that cannot be."""
+        usable = self.trips.lengths > 0
+        usable[rows_with_bad_times(self.trips)] = False
+        ordered = in_time_order(self.trips.take(np.flatnonzero(usable)), interval_s)
+        elapsed_s = np.zeros(len(self))
+        elapsed_s[usable] = ordered.durations_s(interval_s)
         return elapsed_s
 
 

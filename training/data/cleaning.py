@@ -23,9 +23,8 @@ def clean(trips: Trips, area: Area, interval_s: float, dropped: Counter[str]) ->
     first, last = screened.starts, screened.ends - 1
     before = np.maximum(last - 1, first)
     if screened.times is None:
-        duration_s, last_step_s = (last - first) * interval_s, (last - before) * interval_s
+        last_step_s = (last - before) * interval_s
     else:
-        duration_s = screened.times[last] - screened.times[first]
         last_step_s = screened.times[last] - screened.times[before]
 
     last_step_km = haversine_km(screened.points[before], screened.points[last])
@@ -37,7 +36,8 @@ def clean(trips: Trips, area: Area, interval_s: float, dropped: Counter[str]) ->
         "a single fix": first == last,
         "ending on a GPS jump": lost_its_end
         | (last_step_km > JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * last_step_s),
-        f"over {MAX_DURATION_S // 3600} hours long": duration_s > MAX_DURATION_S,
+        f"over {MAX_DURATION_S // 3600} hours long": screened.durations_s(interval_s)
+        > MAX_DURATION_S,
     }
     keep = np.ones(len(screened), dtype=bool)
     for reason, faulty in faults.items():

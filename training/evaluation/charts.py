@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from runtime.core.arrays import Floats
 from runtime.engine.spec import RADIUS_COVERAGE
 
+from .metrics import tenths
 from .scoring import Scores
 
 _MODEL, _OTHER = "#b3123c", "#6b7785"
@@ -24,7 +25,7 @@ def canvas(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
 
 
 def learning_curves(curves: Mapping[str, list[list[float]]], legend: str | None = None) -> Figure:
-    figure, axes = canvas("prefixes seen", "mean validation error, km")
+    figure, axes = canvas("partial trips learnt from", "mean validation error, km")
     drawn = {label: np.array(curve) for label, curve in curves.items() if curve}
     for label, curve in drawn.items():
         axes.plot(curve[:, 0], curve[:, 2], marker=".", label=label)
@@ -55,12 +56,11 @@ def error_by(scores: Scores, bins: Floats, label: str) -> Figure:
 def coverage_by_size(scores: Scores, claims: Floats, measure: str, label: str) -> Figure:
     """Whether small and large claims both come true as often as they should."""
     figure, axes = canvas(label, "share that came true")
-    ranked = np.argsort(claims)[: np.count_nonzero(~np.isnan(claims))]
-    tenths = [rows for rows in np.array_split(ranked, 10) if len(rows)]
-    shares = [scores.coverage(np.isin(np.arange(len(claims)), rows))[measure] for rows in tenths]
+    groups = tenths(claims)
+    shares = [scores.coverage(rows)[measure] for rows in groups]
     axes.axhline(RADIUS_COVERAGE, color=_OTHER, linestyle="--", label="promised")
     axes.plot(
-        [np.median(claims[rows]) for rows in tenths],
+        [np.median(claims[rows]) for rows in groups],
         np.array(shares, float),
         "o-",
         color=_MODEL,

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
+from runtime.core.clock import LATEST_S, time_zone
+from runtime.core.ids import id_text
 from runtime.engine import spec
 from runtime.files.whole_file import whole_file
-from runtime.predictor import model_of
 
 from . import charts
 from .scoring import Scores
+from .verdict import verdict
 
 _WORST_CASES = 15
 
@@ -27,6 +30,7 @@ def write_report(scores: Scores, figures: dict[str, Any], folder: Path) -> Path:
         figures=figures,
         charts=[(title, _as_base64(chart)) for title, chart in _charts(scores, figures)],
         worst=_worst_cases(scores),
+        verdict=verdict(figures),
     )
     folder.mkdir(parents=True, exist_ok=True)
     with whole_file(path := folder / "index.html") as file:
@@ -35,7 +39,7 @@ def write_report(scores: Scores, figures: dict[str, Any], folder: Path) -> Path:
 
 
 def _charts(scores: Scores, figures: dict[str, Any]) -> Iterator[tuple[str, Figure]]:
-    model, answers = model_of(scores.predictor), scores.predictions
+    model, answers = scores.model, scores.predictions
     driven = scores.elapsed_s / np.maximum(scores.elapsed_s + scores.cases.remaining_s, 1)
     if not np.isnan(driven).all():
         tenths = np.minimum(driven * 10 // 1, 9) * 10 + 5
@@ -81,6 +85,7 @@ def _worst_cases(scores: Scores) -> list[dict[str, Any]]:
     first_of_trip = np.sort(np.unique(scores.cases.sources[order], return_index=True)[1])
     return [
         {
+            "trip": _trip_name(scores, row),
             "answer": scores.predictions[row],
             "error_km": scores.errors_km[row],
             "staying_km": scores.staying_km[row],
@@ -89,6 +94,17 @@ def _worst_cases(scores: Scores) -> list[dict[str, Any]]:
         }
         for row in order[first_of_trip[:_WORST_CASES]].tolist()
     ]
+
+
+def _trip_name(scores: Scores, row: int) -> str:
+    """A log's trips have no ids, and are found by their taxi and the local time of their start."""
+    if trip_id := id_text(scores.predictions[row].trip_id):
+        return trip_id
+    start_s = scores.cases.trips.between(row, row + 1).begin_times()[0]
+    if not 0 <= start_s <= LATEST_S:
+        return "unnamed"
+    start = datetime.fromtimestamp(start_s, time_zone(scores.predictor.info.timezone))
+    return f"from {start:%Y-%m-%d %H:%M:%S}"
 
 
 def _as_base64(figure: Figure) -> str:

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from runtime import Predictor
-from runtime.core.arrays import Bools, Floats
+from runtime.core.arrays import Bools, Floats, Ints
 from runtime.core.clock import calendars, local_date, time_zone
 from runtime.core.errors import InputError
 from runtime.core.geo import GLOBE, haversine_km
 from runtime.core.ids import UNKNOWN_ROW, Vocabulary, id_text
+from runtime.core.predictions import points_of
 from runtime.predictor import model_of
 
 from ..data.cases import Cases
 from .intervals import mean_interval, median_interval
+from .metrics import Outcomes, known_mean, tenths
 
 TOWN_RADIUS_KM = 15.0
 ELAPSED_BANDS_MIN = (0, 2, 5, 10, 20, 40)
@@ -26,42 +28,52 @@ class Scores:
 
     def __init__(self, predictor: Predictor, cases: Cases) -> None:
         last_positions = cases.last_positions()
-        self.cases, self.predictor = cases, predictor
+        self.cases, self.predictor, self.model = cases, predictor, model_of(predictor)
         self.predictions = answers = predictor.predict_batch(cases.trips)
-        self.points = np.column_stack([answers.longitude, answers.latitude])
+        self.points = points_of(answers)
         if not answers.ok.any():
             raise InputError(f"the model answers none of the trips: {answers.message[0]}")
         # With no usable last fix either, the fairest blind guess is the middle of the city.
-        origin = model_of(predictor).plane.origin
+        origin = self.model.plane.origin
         last_positions[~GLOBE.holds(last_positions)] = origin
         self.points[~answers.ok] = last_positions[~answers.ok]
         self.errors_km = haversine_km(self.points, cases.destinations)
         self.staying_km = haversine_km(last_positions, cases.destinations)
         self.in_town: Bools = haversine_km(last_positions, origin) <= TOWN_RADIUS_KM
         self.elapsed_s = cases.elapsed_s(predictor.info.interval_s)
+        band_s = [answers.remaining_low_s, answers.remaining_s, answers.remaining_high_s]
+        self.outcomes = Outcomes(
+            self.errors_km,
+            self.staying_km,
+            answers.radius_m / 1000,
+            np.column_stack(band_s),
+            cases.remaining_s,
+        )
 
     def summary(self) -> dict[str, Any]:
-        errors_km, sources = self.errors_km, self.cases.sources
-        figures: dict[str, Any] = {"cases": len(errors_km), "trips": len(np.unique(sources))}
-        for prefix, values in (("", errors_km), ("last_position_", self.staying_km)):
-            figures |= {
-                f"{prefix}mean_km": float(values.mean()),
-                f"{prefix}mean_km_interval": mean_interval(values, sources),
-                f"{prefix}median_km": float(np.median(values)),
-                f"{prefix}median_km_interval": median_interval(values, sources),
-            }
+        sources = self.cases.sources
+        figures: dict[str, Any] = {"trips": len(np.unique(sources)), **self.outcomes.figures()}
+        for prefix, values in (("", self.errors_km), ("last_position_", self.staying_km)):
+            figures[f"{prefix}mean_km_interval"] = mean_interval(values, sources)
+            figures[f"{prefix}median_km_interval"] = median_interval(values, sources)
         total_s = self.elapsed_s + self.cases.remaining_s
         predicted_total_s = self.elapsed_s + self.predictions.remaining_s
-        squared_log_error = _mean((np.log1p(predicted_total_s) - np.log1p(total_s)) ** 2)
+        squared_log_error = known_mean((np.log1p(predicted_total_s) - np.log1p(total_s)) ** 2)
         return figures | {
-            "in_town_mean_km": _mean(errors_km[self.in_town]),
-            "time_error_s": _mean(np.abs(self.predictions.remaining_s - self.cases.remaining_s)),
+            "in_town_mean_km": known_mean(self.errors_km[self.in_town]),
             "total_time_rmsle": squared_log_error and squared_log_error**0.5,
-            **self.coverage(np.ones(len(errors_km), dtype=bool)),
             "coverage_by_group": {
-                name: {"cases": int(rows.sum()), **self.coverage(rows)}
+                name: {
+                    "cases": int(rows.sum()),
+                    "trips": len(np.unique(sources[rows])),
+                    **self.coverage(rows),
+                }
                 for name, rows in self.groups().items()
             },
+            "time_coverage_by_tenth": [
+                self.coverage(rows)["time_coverage"]
+                for rows in tenths(self.predictions.remaining_s)
+            ],
             "status_counts": dict(Counter(self.predictions.status)),
             "unknown_id_share": self._unknown_id_shares(),
             "training_overlap_share": self._training_overlap(),
@@ -77,17 +89,8 @@ class Scores:
             "training_overlap_share": old._training_overlap(),
         }
 
-    def coverage(self, rows: Bools) -> dict[str, float | None]:
-        answers, truth_s = self.predictions, self.cases.remaining_s
-        # Each is NaN where it cannot be known.
-        radius_margin = answers.radius_m - 1000 * self.errors_km
-        band_margin = np.minimum(
-            truth_s - answers.remaining_low_s, answers.remaining_high_s - truth_s
-        )
-        return {
-            "radius_coverage": _mean(np.heaviside(radius_margin[rows], 1)),
-            "time_coverage": _mean(np.heaviside(band_margin[rows], 1)),
-        }
+    def coverage(self, rows: Bools | Ints) -> dict[str, float | None]:
+        return self.outcomes.coverage(rows)
 
     def groups(self) -> dict[str, Bools]:
         minutes = self.elapsed_s / 60
@@ -108,9 +111,9 @@ class Scores:
     def _unknown_id_shares(self) -> dict[str, float | None]:
         """Of the ids that were given."""
         shares = {}
-        for name, known in model_of(self.predictor).spec.vocabularies.items():
+        for name, known in self.model.spec.vocabularies.items():
             given = [value for value in self.cases.trips.labels.get(name, ()) if id_text(value)]
-            shares[name] = _mean(1.0 * (Vocabulary(known).rows(given) == UNKNOWN_ROW))
+            shares[name] = known_mean(1.0 * (Vocabulary(known).rows(given) == UNKNOWN_ROW))
         return shares
 
     def _training_overlap(self) -> float | None:
@@ -118,10 +121,6 @@ class Scores:
         if info.first_date is None or info.last_date is None:
             return None
         dates = (local_date(s, time_zone(info.timezone)) for s in starts[~np.isnan(starts)])
-        return _mean(np.array([info.first_date <= date <= info.last_date for date in dates], float))
-
-
-def _mean(values: Floats) -> float | None:
-    """Of those that are known."""
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else None
+        return known_mean(
+            np.array([info.first_date <= date <= info.last_date for date in dates], float)
+        )

@@ -89,3 +89,14 @@ def test_the_report_is_one_page_in_which_ids_stay_text(workshop, tmp_path, recip
     assert page.count('src="data:image/png') == page.count("src=") == images
     assert "<script" not in page
     assert "&lt;script&gt;" in page
+
+
+def test_the_report_names_a_logs_trips_by_their_start_and_ends_with_the_verdict(tmp_path):
+    trips = [replace(trip, start_time=LATER + 3600 * row) for row, trip in enumerate(TRIPS[:5])]
+    log = city.write_rows(tmp_path / "log.csv", city.fix_rows(trips))
+    result = command("training.evaluate", TINY_MODEL, log, "--report", tmp_path)
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "<td>from 2014-09-25 17:46:40<td>105" in page
+    last_words = result.out.splitlines()[-1]
+    assert "only 5 trips" in last_words
+    assert page.index(last_words) > page.index("Worst cases")

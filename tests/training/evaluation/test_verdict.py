@@ -1,0 +1,47 @@
+import pytest
+
+from training.evaluation.verdict import verdict
+
+GOOD = {
+    "trips": 1000,
+    "mean_km": 2.0,
+    "last_position_mean_km": 3.0,
+    "radius_coverage": 0.81,
+    "time_coverage": 0.78,
+}
+
+
+def group(trips, radius):
+    return {"trips": trips, "radius_coverage": radius, "time_coverage": None}
+
+
+def test_a_good_model_gets_three_sentences_and_no_advice():
+    point, radius, band = verdict(GOOD)
+    assert point.startswith("The model is 33% better than the last position: 2.00 km")
+    assert radius == "The radius can be trusted: it held 81% of the time, and promises 80%."
+    assert band == "The time band can be trusted: it held 78% of the time, and promises 80%."
+
+
+@pytest.mark.parametrize(
+    ("change", "finding", "advice"),
+    [
+        ({"mean_km": 2.95}, "barely better", "more trips"),
+        ({"mean_km": 3.0}, "no better", "--dry-run"),
+        ({"mean_km": 30.0}, "no better", "--rate"),
+        ({"radius_coverage": 0.6}, "radius is too narrow", "--init"),
+        ({"time_coverage": 0.7}, "time band is too narrow", "--init"),
+        ({"trips": 40}, "only 40 trips", "training.evaluate"),
+    ],
+)
+def test_each_fault_comes_with_what_to_do(change, finding, advice):
+    (sentence,) = (sentence for sentence in verdict(GOOD | change) if finding in sentence)
+    assert advice in sentence
+
+
+def test_a_weak_group_is_named_only_if_it_has_enough_trips_to_tell():
+    groups = {"out of town": group(50, 0.15), "rare": group(5, 0.0), "in town": group(900, 0.8)}
+    assert verdict(GOOD | {"coverage_by_group": groups})[1].endswith("cabs: out of town (15%).")
+
+
+def test_a_model_that_promises_nothing_is_judged_on_its_point_alone():
+    assert len(verdict({"mean_km": 1.0, "last_position_mean_km": 2.0, "time_coverage": None})) == 1
