@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from runtime.core.errors import ModelError
 from runtime.engine import spec
+from runtime.engine.checksum import sealed
 from runtime.files.whole_file import whole_file
 from training.fitting.checkpoint import Checkpoint
 from training.model.network import Network
@@ -54,8 +55,7 @@ def freeze(state: Checkpoint) -> bytes:
     described = replace(state.spec, info=replace(state.spec.info, id=digest[:12]))
     onnx.helper.set_model_props(model, {spec.METADATA_KEY: described.to_json()})
     onnx.checker.check_model(model, full_check=True)
-    graph: bytes = model.SerializeToString()
-    return graph
+    return sealed(model.SerializeToString())
 
 
 def trace(
@@ -113,6 +113,8 @@ class _Served(nn.Module):
         # A softmax trained by distance alone is no better a guess than a uniform one.
         if network.recipe.label_clusters:
             self.names += [spec.PROBABILITIES]
+        if network.recipe.ride_time:
+            self.names += [spec.RIDE]
 
     def forward(self, window_km: Tensor, elapsed_s: Tensor, ids: Tensor) -> tuple[Tensor, ...]:
         outputs = self.network(window_km, elapsed_s, ids)

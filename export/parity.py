@@ -11,7 +11,7 @@ from training.model.network import Network
 
 BATCH_SIZES = (1, 2, 1001)
 MAX_GAP_M = 1.0
-_OTHER_LIMITS = {spec.REMAINING: 1.0, spec.PROBABILITIES: 1e-3}
+_OTHER_LIMITS = {spec.REMAINING: 1.0, spec.PROBABILITIES: 1e-3, spec.RIDE: 1e-2}
 
 
 def require_agreement(graph: bytes, network: Network) -> float:

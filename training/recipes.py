@@ -51,6 +51,8 @@ class Recipe:
     max_clusters: int = 10_000
     head: Literal["direct", "likeliest", "mean", "focused"] = "mean"
     learn_centres: bool = False
+    ride_time: bool = False  # Also give the time left for any destination.
+    slack_s: float = 0.0  # Quantiles of the time left start this far below 0, and are then clipped.
 
     # What it is taught.
     distance: Literal["equirectangular", "haversine"] = "equirectangular"
@@ -62,6 +64,7 @@ class Recipe:
     id_dropout: float = 0.0  # Also of the clock, and of where the trip began.
     dropout: float = 0.0
     augment: bool = False
+    reserve: float = 0.0  # The share of long and far trips that is kept back to calibrate on.
 
     # How.
     optimiser: str = "sgd"
@@ -88,6 +91,12 @@ class Recipe:
             grid=min(self.grid, grid),
         )
 
+    def upgraded(self) -> "Recipe":
+        """With all that a network from an earlier release can gain by being refreshed."""
+        if self.head != "focused":
+            return self
+        return replace(self, ride_time=True, slack_s=DEFAULT.slack_s, reserve=DEFAULT.reserve)
+
 
 PAPER = Recipe("paper")
 DEFAULT = Recipe(
@@ -106,6 +115,9 @@ DEFAULT = Recipe(
     clustering="k_means",
     max_clusters=512,
     head="focused",
+    ride_time=True,
+    slack_s=15.0,
+    reserve=0.25,
     distance_weight=0.7,
     label_clusters=8,
     optimiser="adamw",
@@ -116,7 +128,7 @@ DEFAULT = Recipe(
     max_prefixes=36_000_000,
 )
 
-# The other rungs each change one idea of the 2015 network. They share a modern optimiser, since
+# The other recipes each change one idea of the 2015 network. They share a modern optimiser, since
 # constant-rate SGD leaves more noise in a model than most of the ideas are worth.
 _TUNED = replace(PAPER, name="paper-adamw", optimiser="adamw", schedule="one-cycle", rate=0.003)
 _CLASSIFIER = replace(

@@ -1,24 +1,35 @@
 """The model file's contract: tensor names, and the metadata that make it self-describing."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from typing import Any
+import math
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypeVar
 
 from ..core.errors import ModelError
 from ..core.geo import Area, Plane
 from .window import Slot
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "dropoff"
 
 INPUTS = WINDOW, ELAPSED, IDS = "window_km", "elapsed_s", "ids"
 POINT, RADIUS, REMAINING, PROBABILITIES = "point_km", "radius_km", "remaining_s", "probabilities"
+RIDE = "ride_terms"
 CENTRES, SPREADS = "centres_km", "spreads_km"
 
 RADIUS_COVERAGE = 0.8
 # The columns of REMAINING, and the three of them that a Prediction reports.
 TIME_LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 LOW, MEDIAN, HIGH = (TIME_LEVELS.index(level) for level in (0.1, 0.5, 0.9))
+
+# RIDE has two columns, and four for each reach. ride_time.py says what they mean.
+RIDE_REACHES_KM = (0.03, 0.3, 3.0)
+RIDE_TERMS = 2 + 4 * len(RIDE_REACHES_KM)
+RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS = (-3.0, 11.0), (-4.0, 1.0)
+
+HOURS_IN_WEEK = 7 * 24
+
+_Record = TypeVar("_Record", "Spec", "ModelInfo", "Drive", Area)
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,21 @@ class ModelInfo:
 
 
 @dataclass(frozen=True)
+class Drive:
+    """A drive of d straight km takes about `first_km_s * d ** exponent * hourly[hour of week]`."""
+
+    first_km_s: float
+    exponent: float
+    scale: float  # Of the log-logistic spread around that.
+    hourly: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        numbers = (self.first_km_s, self.exponent, self.scale, *self.hourly)
+        if len(self.hourly) != HOURS_IN_WEEK or not all(0 < n < math.inf for n in numbers):
+            raise ValueError("the drive time needs positive numbers, and one for each hour")
+
+
+@dataclass(frozen=True)
 class Spec:
     """All that a host needs to turn trips into the graph's inputs, and its outputs into answers."""
 
@@ -46,29 +72,49 @@ class Spec:
     slots: tuple[Slot, ...]
     vocabularies: dict[str, list[str]]
     speed_m_per_s: float
-    # Rows of (prefixes seen, training loss, validation error in km).
+    # Rows of (partial trips seen, training loss, validation error in km).
     learning_curve: list[list[float]] = field(default_factory=list)
+    # The rest came with format 2.
+    drive: Drive | None = None
+    # For each group of cases: its trips, and how often the radius and the time band held.
+    coverage: dict[str, list[float]] = field(default_factory=dict)
 
     @property
     def plane(self) -> Plane:
         return Plane(longitude=self.origin[0], latitude=self.origin[1])
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, allow_nan=False)
+        """In the oldest format that can hold it, which the most hosts can read."""
+        contents = {"format_version": FORMAT_VERSION, **asdict(self)}
+        if not (self.drive or self.coverage):
+            del contents["drive"], contents["coverage"]
+            contents["format_version"] = 1
+        return json.dumps(contents, allow_nan=False)
 
     @classmethod
     def from_json(cls, text: str) -> "Spec":
         try:
-            fields: dict[str, Any] = json.loads(text)
-            if (version := fields.pop("format_version")) != FORMAT_VERSION:
+            contents: dict[str, Any] = json.loads(text)
+            if (version := contents["format_version"]) not in range(1, FORMAT_VERSION + 1):
                 raise ModelError(
-                    f"it has format {version}, and this Dropoff reads format {FORMAT_VERSION}: "
-                    "upgrade Dropoff"
+                    f"it has format {version}, and this Dropoff reads formats up to "
+                    f"{FORMAT_VERSION}: upgrade Dropoff"
                 )
-            info = fields["info"]
-            info |= {"area": Area(**info["area"]), "inputs": tuple(info["inputs"])}
-            slots = tuple((fraction, offset) for fraction, offset in fields["slots"])
-            fields |= {"info": ModelInfo(**info), "origin": tuple(fields["origin"]), "slots": slots}
-            return cls(**fields)
+            info, drive = contents["info"], contents.get("drive")
+            area = _record(Area, info["area"])
+            return _record(
+                Spec,
+                contents,
+                info=_record(ModelInfo, info, area=area, inputs=tuple(info["inputs"])),
+                origin=tuple(contents["origin"]),
+                slots=tuple((fraction, offset) for fraction, offset in contents["slots"]),
+                drive=_record(Drive, drive, hourly=tuple(drive["hourly"])) if drive else None,
+            )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ModelError(f"its metadata are damaged ({error!r})") from None
+
+
+def _record(kind: type[_Record], stored: dict[str, Any], **parsed: Any) -> _Record:
+    """Keys that `kind` lacks are passed over: a later release, or a host, may add its own."""
+    known = {field.name for field in fields(kind)}
+    return kind(**{name: value for name, value in stored.items() if name in known} | parsed)

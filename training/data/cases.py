@@ -52,7 +52,13 @@ class Cases:
         return elapsed_s
 
 
-def cut(finished: Trips, interval_s: float, *, left_out: Counter[str] | None = None) -> Cases:
+def cut(
+    finished: Trips,
+    interval_s: float,
+    *,
+    left_out: Counter[str] | None = None,
+    max_cases: int = MAX_CASES,
+) -> Cases:
     """Ask at evenly spaced moments of all the driving, each time with the fixes seen by then.
 
     Nothing is cleaned. Only a trip with no destination, or no order to its fixes, is passed over.
@@ -76,7 +82,7 @@ def cut(finished: Trips, interval_s: float, *, left_out: Counter[str] | None = N
     stands_s[finished.ends - 1] = interval_s
     ends_s = np.cumsum(stands_s)
     mean_length = np.square(finished.lengths).sum() / finished.lengths.sum() / 2
-    count = int(min(MAX_CASES, len(stands_s), _MAX_FIXES_IN_CASES / mean_length))
+    count = int(min(max_cases, len(stands_s), _MAX_FIXES_IN_CASES / mean_length))
     fixes = ends_s.searchsorted((np.arange(count) + 0.5) * ends_s[-1] / count)
     return at_fixes(finished, fixes, ordered.times)
 

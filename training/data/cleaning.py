@@ -15,8 +15,13 @@ from runtime.engine.stray_fixes import JUMP_ALLOWANCE_KM, MAX_SPEED_KM_PER_S
 MAX_DURATION_S = 4 * 3600
 
 
-def clean(trips: Trips, area: Area, interval_s: float, dropped: Counter[str]) -> Trips:
-    """The trips fit to learn from. The others are counted in `dropped`, each under one reason."""
+def clean(
+    trips: Trips, area: Area, interval_s: float, dropped: Counter[str]
+) -> tuple[Trips, Trips]:
+    """The trips fit to learn from, and the overlong ones, which a model must still be ready for.
+
+    All but the first are counted in `dropped`, each under one reason.
+    """
     screened, rows, problems = screen(trips, area, interval_s)
     dropped.update(problem.status.replace("_", " ") for problem in problems.values())
 
@@ -32,15 +37,15 @@ def clean(trips: Trips, area: Area, interval_s: float, dropped: Counter[str]) ->
     lost_its_end = (trips.points[trips.ends[rows] - 1] != screened.points[last]).any(axis=1)
     lost_its_end &= screened.lengths < trips.lengths[rows]
 
+    overlong = screened.durations_s(interval_s) > MAX_DURATION_S
     faults = {
         "a single fix": first == last,
         "ending on a GPS jump": lost_its_end
         | (last_step_km > JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * last_step_s),
-        f"over {MAX_DURATION_S // 3600} hours long": screened.durations_s(interval_s)
-        > MAX_DURATION_S,
+        f"over {MAX_DURATION_S // 3600} hours long": overlong,
     }
     keep = np.ones(len(screened), dtype=bool)
     for reason, faulty in faults.items():
         dropped += Counter({reason: int((keep & faulty).sum())})
         keep &= ~faulty
-    return screened.take(np.flatnonzero(keep))
+    return screened.take(np.flatnonzero(keep)), screened.take(np.flatnonzero(overlong))

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class Dataset:
     training: list[Trips]
     validation: Trips
     dropped: Counter[str]
+    overlong: Trips = field(default_factory=lambda: Trips([], []))  # Only to calibrate on.
 
     def __len__(self) -> int:
         return sum(map(len, self.training))
@@ -95,14 +96,15 @@ def load(
     last_first = by_time[::-1] if hold_out_latest else np.random.default_rng(0).permutation(by_time)
     is_held[last_first[:count]] = True
 
-    held, first = [], 0
+    held, overlong, first = [], [], 0
     for place, part in enumerate(parts):
         rows = slice(first, first := first + len(part))
         part.labels.pop("trip_id", None)
         held.append(part.take(np.flatnonzero(is_held[rows])))
         to_learn = part.take(np.flatnonzero(is_original[rows] & ~is_held[rows]))
-        parts[place] = clean(to_learn, city.area, city.interval_s, dropped)
-    return Dataset(city, parts, concatenate(held), dropped)
+        parts[place], too_long = clean(to_learn, city.area, city.interval_s, dropped)
+        overlong.append(too_long)
+    return Dataset(city, parts, concatenate(held), dropped, concatenate(overlong))
 
 
 def _summary(trips: Trips) -> Floats:

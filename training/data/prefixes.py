@@ -16,6 +16,7 @@ from runtime.engine.window import STEP_TOLERANCE
 from ..recipes import Recipe
 from .clustering import soft_labels
 from .dataset import Dataset
+from .reserve import Reserve
 
 # The focused head's losses give back the weight that the cap takes from trips up to this long.
 _FULL_WEIGHT_FIXES = 300
@@ -70,10 +71,8 @@ class Prefixes:
 
         # A long trip counts for no more than its cap, or a few of them would be learnt by heart.
         shares = np.minimum(lengths, recipe.max_prefixes_per_trip)
-        self._share_ends, self._shares_total = (
-            tensor(shares.cumsum(), torch.int64),
-            int(shares.sum()),
-        )
+        tickets = (shares * Reserve(data, spec, recipe.reserve).emphasis()).round().cumsum()
+        self._share_ends, self._shares_total = tensor(tickets, torch.int64), int(tickets[-1])
         self._weight = tensor(
             np.minimum(lengths, _FULL_WEIGHT_FIXES) / shares, torch.float32
         ).clamp(min=1)

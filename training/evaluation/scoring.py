@@ -23,6 +23,16 @@ TOWN_RADIUS_KM = 15.0
 ELAPSED_BANDS_MIN = (0, 2, 5, 10, 20, 40)
 
 
+def case_groups(elapsed_s: Floats, in_town: Bools) -> dict[str, Bools]:
+    minutes = elapsed_s / 60
+    groups = {
+        f"{low} to {high} min driven": (minutes >= low) & (minutes < high)
+        for low, high in pairwise(ELAPSED_BANDS_MIN)
+    }
+    groups[f"over {ELAPSED_BANDS_MIN[-1]} min driven"] = minutes >= ELAPSED_BANDS_MIN[-1]
+    return groups | {"in town": in_town, "out of town": ~in_town}
+
+
 class Scores:
     """A case that the model does not answer is charged the last position's error, not dropped."""
 
@@ -93,13 +103,7 @@ class Scores:
         return self.outcomes.coverage(rows)
 
     def groups(self) -> dict[str, Bools]:
-        minutes = self.elapsed_s / 60
-        groups = {
-            f"{low} to {high} min driven": (minutes >= low) & (minutes < high)
-            for low, high in pairwise(ELAPSED_BANDS_MIN)
-        }
-        groups[f"over {ELAPSED_BANDS_MIN[-1]} min driven"] = minutes >= ELAPSED_BANDS_MIN[-1]
-        return groups | {"in town": self.in_town, "out of town": ~self.in_town}
+        return case_groups(self.elapsed_s, self.in_town)
 
     def local_hours(self) -> Floats:
         """When each trip began. NaN if that is not known."""

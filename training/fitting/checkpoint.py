@@ -1,5 +1,6 @@
 """A run folder holds one file, with all that is needed to go on training or to export."""
 
+import io
 import pickle
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -7,14 +8,14 @@ from typing import Any
 
 import torch
 
-from runtime.core.errors import ModelError
+from runtime.core.errors import InputError, ModelError
 from runtime.engine.spec import Spec
 from runtime.files.whole_file import whole_file
 
 from ..model.network import Network
 from ..recipes import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
 
 
@@ -42,9 +43,17 @@ class Checkpoint:
             "spec": self.spec.to_json(),
             "network": self.network.state_dict(),
         }
-        run.mkdir(parents=True, exist_ok=True)
-        with whole_file(run / FILE_NAME) as file:
-            torch.save(contents, file)
+        # Through memory, since torch.save turns a full disk into an error that does not name it.
+        torch.save(contents, packed := io.BytesIO())
+        try:
+            run.mkdir(parents=True, exist_ok=True)
+            with whole_file(run / FILE_NAME) as file:
+                file.write(packed.getbuffer())
+        except OSError as error:
+            raise InputError(
+                f"cannot write {run / FILE_NAME}: {error.strerror}. Any earlier checkpoint is "
+                "whole: mend that, and repeat the command with --resume"
+            ) from None
 
     @classmethod
     def load(cls, run: Path) -> "Checkpoint":
@@ -53,8 +62,11 @@ class Checkpoint:
             raise ModelError(f"{run} is not a run folder: it has no {FILE_NAME}")
         try:
             contents = torch.load(path, map_location="cpu", weights_only=True)
-            if (version := contents.pop("format_version")) != FORMAT_VERSION:
+            if (version := contents.pop("format_version")) not in (1, FORMAT_VERSION):
                 raise ModelError(f"{path} has format {version}: upgrade Dropoff to read it")
+            if version == 1:
+                for weights in filter(None, (contents["network"], contents.get("best_weights"))):
+                    _upgrade_weights(weights)
             recipe, spec = Recipe(**contents["recipe"]), Spec.from_json(contents["spec"])
             network = Network(recipe, spec, contents["network"]["centres_km"])
             network.load_state_dict(contents["network"])
@@ -70,3 +82,10 @@ class Checkpoint:
             ValueError,
         ):
             raise ModelError(f"{path} is damaged, or is not a Dropoff checkpoint") from None
+
+
+def _upgrade_weights(weights: dict[str, torch.Tensor]) -> None:
+    """Format 1 kept calibration's factors on the radius and the times apart from their logs."""
+    scales = weights.pop("scales")
+    if "focus.controls.bias" in weights:
+        weights["focus.controls.bias"][-len(scales) :] += scales.log()

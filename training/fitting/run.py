@@ -17,6 +17,7 @@ from ..data.describe import extend
 from ..data.prefixes import Prefixes
 from ..model.network import Network
 from ..recipes import DEFAULT, Recipe
+from .calibration import calibrate
 from .checkpoint import FILE_NAME, Checkpoint
 from .loop import Trainer
 from .validation import Validation
@@ -69,11 +70,11 @@ def refresh(
         )
 
     torch.manual_seed(seed)
-    recipe = replace(recipe.sized_for(len(data)), grid=recipe.grid)
+    recipe = replace(recipe.upgraded().sized_for(len(data)), grid=recipe.grid)
     network = Network(recipe, spec, centres_km)
     weights, old_weights = network.state_dict(), old.network.state_dict()
     for name, known in old_weights.items():
-        if name in ("sharpness", "scales"):
+        if name == "sharpness":
             continue
         # A new id starts as the unknown one, and a new input with no effect.
         weights[name][...] = (
@@ -115,11 +116,9 @@ def finish(
     torch.set_flush_denormal(True)
     try:
         Trainer(state, prefixes, device, teachers, compiled=compiled).fit(validation, save, say)
-        validation.calibrate(state.network)
+        calibrate(state, data, validation)
     finally:
         torch.set_flush_denormal(False)
-    info = replace(state.spec.info, validation=validation.figures(state.network))
-    state.spec = replace(state.spec, info=info)
     state.network.cpu()
     save()
 

@@ -12,37 +12,38 @@ from runtime.engine.spec import RADIUS_COVERAGE, TIME_LEVELS
 from ..data.prefixes import Batch
 from ..recipes import Recipe
 from .network import Outputs
+from .ride import constant, ride_logs
 
 _SMOOTHING_KM = 0.01  # A square root has no finite slope at zero.
 # Logarithms keep rare huge values from swamping the rest, and move no quantile.
 _RADIUS_FLOOR_KM = 0.05
 _TIME_FLOOR_S = 240.0
-_TIME_WEIGHT = 3.0
+_RIDE_FLOOR_S = 60.0
+_RIDE_LEVELS = (0.1, 0.5, 0.9)
+_TIME_WEIGHT, _RIDE_WEIGHT = 3.0, 1.0
 _TEACHERS_SHARE = 0.6
 _TEACHERS_LEEWAY_KM = 0.5  # Within it, the pull towards their point fades like a squared error.
 
 
 class Loss(nn.Module):
-    time_levels: Tensor
-
     def __init__(self, recipe: Recipe, origin_latitude: float) -> None:
         super().__init__()
         self._recipe = recipe
         self._origin_rad = math.radians(origin_latitude)
-        self.register_buffer("time_levels", torch.tensor(TIME_LEVELS))
 
     def forward(self, outputs: Outputs, batch: Batch, lessons: Sequence[Outputs] = ()) -> Tensor:
         """`lessons` are the teachers' answers to the same batch."""
         error_km = self.distance_km(outputs.point_km, batch.destination_km)
         loss = self._recipe.distance_weight * error_km
         if outputs.radius_km is not None and outputs.remaining_s is not None:
-            time_loss = _log_pinball(
-                batch.remaining_s, outputs.remaining_s, _TIME_FLOOR_S, self.time_levels
+            loss = loss + radius_loss(error_km.detach()[:, None], outputs.radius_km)
+            loss = loss + _TIME_WEIGHT * time_loss(
+                batch.remaining_s, outputs.remaining_s, self._recipe.slack_s
             )
-            radius_loss = _log_pinball(
-                error_km.detach()[:, None], outputs.radius_km, _RADIUS_FLOOR_KM, RADIUS_COVERAGE
-            )
-            loss = batch.weight * (loss + _TIME_WEIGHT * time_loss + radius_loss)
+            if outputs.ride_terms is not None:
+                logs = ride_logs(outputs.ride_terms, batch.destination_km - batch.window_km[:, -2:])
+                loss = loss + _RIDE_WEIGHT * ride_loss(batch.remaining_s, logs)
+            loss = batch.weight * loss
         if self._recipe.label_clusters:
             assert outputs.logits is not None
             log_probabilities = outputs.logits.log_softmax(1)
@@ -85,10 +86,26 @@ class Loss(nn.Module):
         return diameter_km * term.clamp(0, 1 - 1e-6).sqrt().asin()
 
 
-def pinball(misses: Tensor, levels: Tensor | float) -> Tensor:
-    """The loss that is least when a share `levels` of the misses is below zero."""
-    return torch.maximum(levels * misses, (levels - 1) * misses)
+def radius_loss(error_km: Tensor, radius_km: Tensor) -> Tensor:
+    return _log_pinball(error_km, radius_km, _RADIUS_FLOOR_KM, RADIUS_COVERAGE)
+
+
+def time_loss(
+    truth_s: Tensor, quantiles_s: Tensor, slack_s: float, floor_s: float = _TIME_FLOOR_S
+) -> Tensor:
+    """A trip that is over counts as a little less than no time, so that a quantile can reach 0."""
+    truth_s = torch.where(truth_s > 0, truth_s, -slack_s / 2)
+    return _log_pinball(truth_s, quantiles_s, floor_s, constant(TIME_LEVELS, truth_s.device))
+
+
+def ride_loss(truth_s: Tensor, logs: Tensor) -> Tensor:
+    """On quantiles and not on likelihood, since real times have a longer tail than the curve."""
+    levels = constant(_RIDE_LEVELS, logs.device)
+    quantiles_s = (logs[..., :1] + logs[..., 1:].exp() * levels.logit()).exp()
+    return _log_pinball(truth_s, quantiles_s, _RIDE_FLOOR_S, levels)
 
 
 def _log_pinball(truth: Tensor, quantiles: Tensor, floor: float, levels: Tensor | float) -> Tensor:
-    return pinball((truth + floor).log() - (quantiles + floor).log(), levels).sum(1)
+    """The loss that is least when a share `levels` of the truths is below the quantiles."""
+    misses = (truth + floor).log() - (quantiles + floor).log()
+    return (levels * misses + (-misses).relu()).sum(-1)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from runtime.engine.spec import TIME_LEVELS, Spec
+from runtime.engine.spec import Spec
 
 from ..recipes import Recipe
-from .features import FEATURES, FIRST, LAST, Coordinates, Embeddings, Grid, selector, waves
+from .features import FEATURES, Coordinates, Embeddings, Grid, waves
+from .focus import Focus
 
 
 class Outputs(NamedTuple):
@@ -21,14 +22,13 @@ class Outputs(NamedTuple):
     probabilities: Tensor | None = None
     radius_km: Tensor | None = None
     remaining_s: Tensor | None = None
+    ride_terms: Tensor | None = None
 
 
 class Network(nn.Module):
     centres_km: Tensor
     spreads_km: Tensor
-    # Both are 1 until calibration. `scales` holds the radius, then each step between quantiles.
-    sharpness: Tensor
-    scales: Tensor
+    sharpness: Tensor  # A factor on the logits, which is 1 until calibration.
 
     def __init__(self, recipe: Recipe, spec: Spec, centres_km: Tensor) -> None:
         super().__init__()
@@ -47,14 +47,13 @@ class Network(nn.Module):
             self.register_buffer("centres_km", centres_km.clone())
         self.register_buffer("spreads_km", torch.zeros(len(centres_km)))
         self.register_buffer("sharpness", torch.ones(()))
-        self.register_buffer("scales", torch.ones(1 + len(TIME_LEVELS)))
 
         scored = recipe.bottleneck or widths[-1]
         self.output = nn.Linear(scored, 2 if recipe.head == "direct" else len(centres_km))
         self.bottleneck = (
             Bottleneck(widths[-1], scored, centres_km, spec) if recipe.bottleneck else None
         )
-        self.focus = Focus(widths[-1], spec) if recipe.head == "focused" else None
+        self.focus = Focus(widths[-1], recipe, spec) if recipe.head == "focused" else None
 
     @torch.no_grad()
     def initialise(self, fixes_km: Tensor, sizes: Tensor, spreads_km: Tensor) -> None:
@@ -83,10 +82,8 @@ class Network(nn.Module):
             return Outputs(self.centres_km[logits.argmax(dim=1)], logits, probabilities)
         if self.focus is None:
             return Outputs(probabilities @ self.centres_km, logits, probabilities)
-        point_km, radius_km, remaining_s = self.focus(
-            hidden, window_km, probabilities, self.centres_km, self.scales
-        )
-        return Outputs(point_km, logits, probabilities, radius_km, remaining_s)
+        point_km, *others = self.focus(hidden, window_km, probabilities, self.centres_km)
+        return Outputs(point_km, logits, probabilities, *others)
 
     def represent(self, window_km: Tensor, elapsed_s: Tensor, ids: Tensor) -> Tensor:
         """The last hidden layer."""
@@ -116,7 +113,7 @@ class Bottleneck(nn.Module):
     """A narrow layer before the logits, which is what makes the network fast.
 
     Part of each cluster's output weights is a function of where it lies, so neighbours share what
-    they learn. Each taxi adds a vector of its own, for the places that it favours.
+    they learn. Each taxi adds a vector of its own, its `habits`, for the places that it favours.
     """
 
     cluster_waves: Tensor
@@ -140,100 +137,3 @@ class Bottleneck(nn.Module):
     def shared_weight(self) -> Tensor:
         weight: Tensor = self.from_place(self.cluster_waves)
         return weight
-
-
-class Focus(nn.Module):
-    """The point, its radius and the time left.
-
-    The point with the least expected distance is a geometric median, and a weighted mean is
-    dragged away from it by every far chance. So the mean is taken twice: the second time, each
-    cluster is discounted by its squared distance from a focus that the first mean suggests. The
-    cab's own path then moves the result, which lets it follow a cab to where there is no cluster.
-    """
-
-    strides: Tensor
-    rows: Tensor
-    pair_sums: Tensor
-    steps: Tensor
-
-    _MAX_LOG = 9.0
-    _MAX_GATE = 1.3
-    _MIN_WIDTH_KM2 = 0.02
-    # Widens the focus far from the origin, by more than float32 loses in the expanded square.
-    _WIDENING = 1.001
-
-    def __init__(self, width: int, spec: Spec) -> None:
-        super().__init__()
-        last = selector(spec.slots, LAST)
-        scales = {FIRST: 0.3, (0.75, 0): 0.3, (1.0, -4): 1.0}
-        strides = [scale * (last - selector(spec.slots, slot)) for slot, scale in scales.items()]
-        self.register_buffer("strides", torch.cat(strides, dim=1))
-        self.register_buffer("pair_sums", torch.eye(2).repeat(len(strides), 1))
-        # From unit outputs to a focus width in km², a radius in km and rising quantiles in seconds.
-        rising = torch.ones(len(TIME_LEVELS), len(TIME_LEVELS)).triu()
-        self.register_buffer(
-            "steps", torch.block_diag(torch.tensor([3.0]), torch.tensor([2.0]), 120 * rising)
-        )
-
-        # Two gates and a weight for each stride, each used on both axes; then aim, offset and logs.
-        shared, others = 2 + len(strides), 4 + len(self.steps)
-        self.controls = nn.Linear(width, shared + others)
-        self.register_buffer(
-            "rows",
-            torch.arange(shared + others).repeat_interleave(
-                torch.tensor([2] * shared + [1] * others)
-            ),
-        )
-        self._sizes = [4, 2 * len(strides), 2, 2, len(self.steps)]
-        with torch.no_grad():
-            self.controls.weight.mul_(0.1)
-            self.controls.bias.zero_()[1] = 1.0  # The gate starts near 1.
-
-    @torch.no_grad()
-    def stretch_radius(self, weights: Tensor) -> None:
-        """Multiply every radius by exp(hidden @ weights)."""
-        self.controls.weight[-1 - len(TIME_LEVELS)] += weights
-
-    def forward(
-        self,
-        hidden: Tensor,
-        window_km: Tensor,
-        probabilities: Tensor,
-        centres_km: Tensor,
-        scales: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        controls = nn.functional.linear(
-            hidden, self.controls.weight[self.rows], self.controls.bias[self.rows]
-        )
-        gates, strides, aim_km, offset_km, logs = controls.split(self._sizes, dim=1)
-        pull, gate = gates.sigmoid().split(2, dim=1)
-        steps = self.steps * torch.cat([scales.new_ones(1), scales])[:, None]
-        positives = logs.clamp(-self._MAX_LOG, self._MAX_LOG).exp() @ steps
-        width_km2, radius_km, remaining_s = positives.split([1, 1, len(TIME_LEVELS)], dim=1)
-
-        last_km = window_km[:, -2:]
-        focus_km = (
-            last_km + aim_km + pull * torch.addmm(last_km, probabilities, centres_km, beta=-1)
-        )
-        # |centre - focus|² + width, expanded so that it is one matrix product.
-        ones = torch.ones_like(centres_km[:, :1])
-        expansion = torch.cat(
-            [-2 * centres_km, self._WIDENING * ones, self._WIDENING * ones, ones], dim=1
-        )
-        distances_km2 = nn.functional.linear(
-            torch.cat([focus_km, focus_km * focus_km, width_km2], dim=1),
-            expansion,
-            (centres_km * centres_km).sum(dim=1) + self._MIN_WIDTH_KM2,
-        )
-        # The same number, but in training the product has much the cheaper gradient.
-        discounted = (
-            probabilities * distances_km2.reciprocal()
-            if self.training
-            else probabilities / distances_km2
-        )
-        sums = discounted @ torch.cat([centres_km, ones], dim=1)
-        weighted_km, total = sums.split([2, 1], dim=1)
-
-        offset_km = torch.addmm(offset_km, strides * (window_km @ self.strides), self.pair_sums)
-        point_km = last_km + offset_km + self._MAX_GATE * gate * (weighted_km / total - last_km)
-        return point_km, radius_km, remaining_s

@@ -1,0 +1,44 @@
+"""The time left in a ride, given where it ends."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Floats
+from .spec import RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS, RIDE_REACHES_KM, Spec
+
+
+class LogLogistic(NamedTuple):
+    """A time whose chance of being under t is 1 / (1 + (median_s / t) ** (1 / scale))."""
+
+    median_s: Floats
+    scale: Floats
+
+    def quantile_s(self, level: float) -> Floats:
+        seconds: Floats = self.median_s * (level / (1 - level)) ** self.scale
+        return seconds
+
+
+def ride_time(spec: Spec, terms: Floats, last_km: Floats, ends_km: Floats) -> LogLogistic:
+    """Arrays of (cab, end), from each cab's `ride_terms` and its last position (cab, 2).
+
+    `ends_km` is (end, 2) for ends that all the cabs share, or (cab, end, 2). The arithmetic is in
+    float32. Each reach tells places apart at about its own distance from the cab, both by how far
+    off they are and by which way they lie.
+    """
+    last_km, ends_km = (np.asarray(km, np.float32) for km in (last_km, ends_km))
+    east_km, north_km = ends_km[..., 0] - last_km[:, :1], ends_km[..., 1] - last_km[:, 1:]
+    distance_km = np.sqrt(east_km * east_km + north_km * north_km)
+
+    columns = np.asarray(terms, np.float32).T[..., None]
+    log_median, log_scale = columns[:2]
+    groups = columns[2:].reshape(len(RIDE_REACHES_KM), 4, len(last_km), 1)
+    for reach_km, (far, spread, east, north) in zip(RIDE_REACHES_KM, groups, strict=True):
+        padded_km = distance_km + np.float32(reach_km)
+        log_km = np.log(padded_km)
+        log_median = log_median + far * log_km + (east * east_km + north * north_km) / padded_km
+        log_scale = log_scale + spread * log_km
+    return LogLogistic(
+        np.exp(log_median.clip(*RIDE_LOG_MEDIAN_LIMITS)),
+        np.exp(log_scale.clip(*RIDE_LOG_SCALE_LIMITS)),
+    )
