@@ -1,7 +1,7 @@
 """The 2015 network at its published size, served as a competent user would serve it.
 
-Its weights are random, which costs the same time as trained ones. It checks no input and makes no
-result objects, both of which favour it.
+Its weights are random, which costs the same time as trained ones. It checks no input, reads no
+fix's time and makes no result objects, all of which favour it.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,6 +24,7 @@ from runtime.engine.window import Window
 from training.recipes import PAPER
 
 CLUSTERS, HIDDEN, EMBEDDING_WIDTH, ENDS = 3392, 500, 10, 5
+RETRAINED_CLUSTERS = 1808  # What its recipe finds in the trips on which accuracy is compared.
 # Caller, stand, taxi, day type, week, weekday and quarter hour.
 TABLE_ROWS = (57_106, 64, 449, 3, 54, 8, 97)
 _LABELS = ("caller_id", "stand_id", "taxi_id", "day_type")
@@ -34,12 +35,12 @@ Engine = Callable[[Floats, Ints], Floats]
 class Network2015(nn.Module):
     centres: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, clusters: int = CLUSTERS) -> None:
         super().__init__()
         self.tables = nn.ModuleList(nn.Embedding(rows, EMBEDDING_WIDTH) for rows in TABLE_ROWS)
         self.hidden = nn.Linear(4 * ENDS + len(TABLE_ROWS) * EMBEDDING_WIDTH, HIDDEN)
-        self.output = nn.Linear(HIDDEN, CLUSTERS)
-        self.register_buffer("centres", torch.randn(CLUSTERS, 2))
+        self.output = nn.Linear(HIDDEN, clusters)
+        self.register_buffer("centres", torch.randn(clusters, 2))
 
     def forward(self, window: Tensor, ids: Tensor) -> Tensor:
         embedded = [table(ids[:, column]) for column, table in enumerate(self.tables)]
@@ -48,9 +49,10 @@ class Network2015(nn.Module):
         return point
 
 
-def on_onnxruntime(device: str) -> Engine:
+def on_onnxruntime(device: str, clusters: int = CLUSTERS) -> Engine:
     example = (torch.zeros(3, 4 * ENDS), torch.zeros(3, len(TABLE_ROWS), dtype=torch.int64))
-    graph = trace(Network2015().eval(), example, ("window", "ids"), ["point"]).SerializeToString()
+    network = Network2015(clusters).eval()
+    graph = trace(network, example, ("window", "ids"), ["point"]).SerializeToString()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph, options, [PROVIDERS[device]])
@@ -115,7 +117,8 @@ class Served:
         for column, (name, vocabulary) in enumerate(self._vocabularies.items()):
             if name in trips.labels:
                 ids[:, column] = vocabulary.rows(trips.labels[name])
-        return self._run(self._window.of_many(trips)[0], ids)
+        fixes = trips.starts[:, None] + self._window.steps(trips.lengths - 1)
+        return self._run(trips.points.take(fixes, axis=0), ids)
 
     def _run(self, window: Floats, ids: Ints) -> Floats:
         window = ((window.reshape(len(ids), -1) - self._mean) * self._scale).astype(np.float32)

@@ -35,11 +35,11 @@ def porto_cases(data: Path) -> Cases:
     return with_answers(concatenate(list(asked)), data / "porto-answers.csv")
 
 
-def as_objects(trips: Trips) -> list[Trip]:
+def as_objects(trips: Trips, kind: type[Trip] = Trip) -> list[Trip]:
     """With plain lists of pairs, as a host would hold them."""
     labels = {name: column.tolist() for name, column in trips.labels.items()}
     return [
-        Trip(
+        kind(
             list(map(tuple, trips.points[first:stop].tolist())),
             times=None if trips.times is None else trips.times[first:stop].tolist(),
             start_time=None if np.isnan(start := trips.start_time[row]) else float(start),
@@ -47,3 +47,11 @@ def as_objects(trips: Trips) -> list[Trip]:
         )
         for row, (first, stop) in enumerate(zip(trips.starts, trips.ends, strict=True))
     ]
+
+
+def as_arrays(trips: Trips, kind: type[Trips] = Trips) -> Trips:
+    """With ids in plain arrays too, and none that is empty throughout."""
+    labels = {name: column.astype(str) for name, column in trips.labels.items() if any(column)}
+    return kind(
+        trips.points, trips.lengths, times=trips.times, start_time=trips.start_time, **labels
+    )

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,8 @@ if not __package__:  # Run by its path.
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import common, inputs, overheads
-from benchmarks.timing import Work, interleaved, rotating
-from runtime import DeviceError, InputError, Predictor, Trip, Trips
+from benchmarks.races import BARE, BATCHES, FLEET, OURS, Release, Row, time_batches, time_fleet
+from runtime import DeviceError, InputError, Predictor, Trips
 from runtime.commands import cli
 from runtime.core.trips import concatenate
 from runtime.engine import spec
@@ -26,103 +25,49 @@ from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
 from runtime.predictor import model_of
 
-FLEET = 448
-BATCHES = (1, 4, 16, 64, FLEET, 1024, 4096)
-OURS, BARE, ONNX_2015, TORCH_2015 = "Dropoff", "bare run", "2015, onnxruntime", "2015, PyTorch"
-
-Row = dict[str, Any]
+PARTS = ("batches", "fleet", "overheads")
+_PERCENTILES = {"p50": "p50_us", "p95": "p95_us", "p99": "p99_us"}
+_BATCH_FIGURES = _PERCENTILES | {
+    "Trips/s": "trips_per_s",
+    "Bare run": "bare_run_us",
+    "Outside run": "outside_run_us",
+}
 
 
 def load_trips(predictor: Predictor, path: Path | None) -> Trips:
-    """Answerable trips, at least as many as the largest batch."""
+    """As many answerable trips as the largest batch holds, from all over the file."""
     info = predictor.info
     if path is None:
         return random_trips(model_of(predictor).spec, BATCHES[-1])
     read = concatenate([Trips([], []), *Reader(ReadOptions(), info.timezone).under_way([path])])
-    trips = screen(read, info.area, info.interval_s)[0]
-    if not len(trips):
+    # They are timed as they came: screening would sort them, and could give all of them times.
+    if not len(rows := screen(read, info.area, info.interval_s)[1]):
         raise InputError(f"the model answers no trip in {path}")
-    return trips.take(np.arange(BATCHES[-1]) % len(trips))
+    return read.take(np.resize(np.random.default_rng(0).permutation(rows), BATCHES[-1]))
 
 
-def as_arrays(trips: Trips) -> Trips:
-    """With ids in plain arrays too, and none that is empty throughout."""
-    labels = {name: column.astype(str) for name, column in trips.labels.items() if any(column)}
-    return Trips(
-        trips.points, trips.lengths, times=trips.times, start_time=trips.start_time, **labels
-    )
+def plain_lists(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row["input"] == "Trip" and not row["times"]]
 
 
-def rivals(predictor: Predictor) -> dict[str, Any]:
-    if not all(map(find_spec, ("torch", "onnxscript"))):
-        cli.notice("note: the train extra is not installed, so Dropoff is timed alone")
-        return {}
-    import torch
-
-    from benchmarks import baseline
-
-    device = predictor.device
-    engines = {ONNX_2015: baseline.on_onnxruntime(device)}
-    if device == "cpu" or torch.cuda.is_available():
-        engines[TORCH_2015] = baseline.on_pytorch(device)
-    return {
-        name: baseline.Served(engine, model_of(predictor).spec, device)
-        for name, engine in engines.items()
+def measure_overheads(model: Path, trips: Trips, seconds: float) -> dict[str, Any]:
+    predictor, objects = Predictor(model), inputs.as_objects(trips)
+    found: dict[str, Any] = {
+        "start_up": overheads.start_up(model, seconds),
+        "peak_mb_by_batch": {str(size): overheads.memory_mb(model, size) for size in BATCHES[::3]},
+        "file": overheads.file_rates(model, objects, seconds),
+        "python": {"lines_per_trip": overheads.statements_per_call(predictor, objects[0])},
     }
-
-
-def our_work(predictor: Predictor, batches: list[Any], columns: list[Trips]) -> dict[str, Work]:
-    """The whole call, and its floor: onnxruntime alone, on tensors that are ready."""
-    model = model_of(predictor)
-    if len(columns[0]) > 1:
-        feeds = [model.encoder.encode(part)[0] for part in columns]
-        bare = rotating(partial(model.session.run_in_chunks, model.outputs), feeds)
-        return {OURS: rotating(predictor.predict_batch, batches), BARE: bare}
-    singles = [trip for (trip,) in batches]
-    ready = model.one_trip.encode(Trip([model.spec.origin]))[0]
-    return {OURS: rotating(predictor.predict, singles), BARE: partial(model.one_trip.bind(), ready)}
-
-
-def time_batches(predictor: Predictor, trips: Trips, seconds: float) -> list[Row]:
-    others, objects, arrays, rows = (
-        rivals(predictor),
-        inputs.as_objects(trips),
-        as_arrays(trips),
-        [],
-    )
-    workloads = [("Trip", size) for size in BATCHES] + [("arrays", FLEET), ("arrays", BATCHES[-1])]
-    for kind, size in workloads:
-        firsts = range(0, len(trips) - size + 1, size)
-        columns = [arrays.between(first, first + size) for first in firsts]
-        batches: list[Any] = [objects[i : i + size] for i in firsts] if kind == "Trip" else columns
-        contenders = our_work(predictor, batches, columns)
-        for name, rival in others.items():
-            serve = rival.from_objects if kind == "Trip" else rival.from_arrays
-            contenders[name] = rotating(serve, batches)
-        timings = interleaved(contenders, seconds)
-        ours, bare_us = timings.pop(OURS), timings.pop(BARE)["p50_us"]
-        for theirs in timings.values():
-            theirs["ratio"] = theirs["p50_us"] / ours["p50_us"]
-        rows.append(
-            {
-                "provider": PROVIDERS[predictor.device],
-                "input": kind,
-                "batch": size,
-                **ours,
-                "trips_per_s": size / ours["p50_us"] * 1e6,
-                "bare_run_us": bare_us,
-                "outside_run_us": ours["p50_us"] - bare_us,
-                "rivals": timings,
-            }
-        )
-    return rows
+    if spec.RADIUS in model_of(predictor).session.widths:
+        found["ranking"] = overheads.ranking_cost(predictor, objects[:FLEET], seconds)
+    if find_spec("onnx"):
+        found["arithmetic_floor"] = overheads.arithmetic_floor(predictor)
+    return found
 
 
 def gpu_wins_from(rows: list[Row]) -> int | None:
     """The smallest batch of `Trip`s from which the GPU is always the faster."""
-    p50_us = {
-        (row["provider"], row["batch"]): row["p50_us"] for row in rows if row["input"] == "Trip"
-    }
+    p50_us = {(row["provider"], row["batch"]): row["p50_us"] for row in plain_lists(rows)}
     lost = [
         n
         for n in BATCHES
@@ -136,7 +81,7 @@ def draw(rows: list[Row], path: Path) -> None:
 
     figure, axes = canvas("trips in the batch", "median latency, µs")
     lines: dict[str, list[tuple[int, float]]] = {}
-    for row in (row for row in rows if row["input"] == "Trip"):
+    for row in plain_lists(rows):
         timings = {OURS: row["p50_us"], BARE: row["bare_run_us"]}
         for name, p50_us in (
             timings | {k: of["p50_us"] for k, of in row["rivals"].items()}
@@ -151,78 +96,79 @@ def draw(rows: list[Row], path: Path) -> None:
     figure.savefig(path)
 
 
+def print_race(title: str, rows: dict[str, Row], figures: dict[str, str]) -> None:
+    common.print_table(
+        [title, *figures, *next(iter(rows.values()))["rivals"]],
+        (
+            [
+                name,
+                *(f"{row[key]:,.0f}" for key in figures.values()),
+                *(f"{of['p50_us']:,.0f} ({of['ratio']:.1f}x)" for of in row["rivals"].values()),
+            ]
+            for name, row in rows.items()
+        ),
+    )
+
+
 def print_report(report: dict[str, Any]) -> None:
-    print(f"{report['hardware']}; onnxruntime {report['onnxruntime']}; model {report['model']}\n")
-    for provider in dict.fromkeys(row["provider"] for row in report["batches"]):
-        rows = [row for row in report["batches"] if row["provider"] == provider]
-        print(f"{provider}, one thread, in µs\n")
-        figures = {
-            "p50": "p50_us",
-            "p95": "p95_us",
-            "p99": "p99_us",
-            "Trips/s": "trips_per_s",
-            "Bare run": "bare_run_us",
-            "Outside run": "outside_run_us",
-        }
-        common.print_table(
-            ["Batch", *figures, "Peak MB", *rows[0]["rivals"]],
-            (
-                [
-                    f"{row['batch']:,} {row['input']}",
-                    *(f"{row[key]:,.0f}" for key in figures.values()),
-                    f"{row['memory_mb']:.0f}" if "memory_mb" in row else "",
-                    *(f"{of['p50_us']:,.0f} ({of['ratio']:.1f}x)" for of in row["rivals"].values()),
-                ]
-                for row in rows
-            ),
-        )
-    for topic, value in report.items():
-        if isinstance(value, dict):
-            print(
-                f"{topic}: "
-                + ", ".join(
-                    f"{name} {number:,.{0 if number > 50 else 2}f}"
-                    for name, number in value.items()
-                )
-            )
-    print(f"Python lines run for one trip: {report['python_lines']}")
-    print(report.get("no_gpu") or f"the GPU wins from a batch of: {report['gpu_wins_from']}")
+    print(f"{report['hardware']}; onnxruntime {report['onnxruntime']}; model {report['model']}")
+    print("One thread, in µs\n")
+    by_provider: dict[str, dict[str, Row]] = {}
+    for row in report.get("batches", []):
+        name = f"{row['batch']:,} {row['input']}" + ", uneven times" * row["times"]
+        by_provider.setdefault(row["provider"], {})[name] = row
+    for provider, rows in by_provider.items():
+        print_race(provider, rows, _BATCH_FIGURES)
+    if "fleet" in report:
+        rows = {f"events and `{row['question']}`": row for row in report["fleet"]}
+        print_race(f"A second of {FLEET} cabs", rows, _PERCENTILES)
+    for topic, figures in report.items():
+        if isinstance(figures, dict):
+            listed = (f"{name} {n:,.{0 if n > 50 else 2}f}" for name, n in figures.items())
+            print(f"{topic}: {', '.join(listed)}")
+    if by_provider:
+        print(report.get("no_gpu") or f"the GPU wins from a batch of: {report['gpu_wins_from']}")
 
 
 @click.command(help=__doc__)
 @click.option("--trips", "trips_file", type=cli.FILE, help="Partial trips.  [default: simulated]")
 @inputs.model_option
-@click.option("--seconds", default=0.6, show_default=True, help="For each contender and batch.")
+@click.option("--against", type=cli.FOLDER, help="Also race this checkout of another release.")
+@click.option("--only", type=click.Choice(PARTS), multiple=True, help="Run just these parts.")
+@click.option(
+    "--seconds", type=cli.POSITIVE, default=0.6, show_default=True, help="For each contender."
+)
 @click.option("--plot", type=cli.FILE, help="Draw latency against batch size.")
 @click.option("--json", "as_json", is_flag=True)
 def main(
-    trips_file: Path | None, model: Path, seconds: float, plot: Path | None, as_json: bool
+    trips_file: Path | None,
+    model: Path,
+    against: Path | None,
+    only: tuple[str, ...],
+    seconds: float,
+    plot: Path | None,
+    as_json: bool,
 ) -> None:
-    predictor = Predictor(model)
+    predictor, parts = Predictor(model), only or PARTS
+    older = Release.in_checkout(against, model) if against else None
     trips = load_trips(predictor, trips_file)
-    objects = inputs.as_objects(trips)
     report: dict[str, Any] = {
         "hardware": common.hardware(),
         "onnxruntime": ONNXRUNTIME_VERSION,
         "model": predictor.info.id,
-        "start_up": overheads.start_up(model),
-        "file": overheads.file_rates(model, objects),
-        "python_lines": overheads.statements_per_call(predictor, objects[0]),
-        "batches": time_batches(predictor, trips, seconds),
     }
-    for row in report["batches"]:
-        if row["input"] == "Trip":
-            row["memory_mb"] = overheads.memory_mb(model, row["batch"])
-    if spec.RADIUS in model_of(predictor).session.widths:
-        report["ranking"] = overheads.ranking_cost(predictor, objects[:FLEET], seconds)
-    if find_spec("onnx"):
-        report["arithmetic_floor"] = overheads.arithmetic_floor(predictor)
-    try:
-        report["batches"] += time_batches(Predictor(model, device="cuda"), trips, seconds)
-        report["hardware"] += f"; {common.gpu_name()}"
-        report["gpu_wins_from"] = gpu_wins_from(report["batches"])
-    except DeviceError as error:
-        report["no_gpu"] = f"CUDA was not timed: {error}"
+    if "overheads" in parts:
+        report |= measure_overheads(model, trips, seconds)
+    if "fleet" in parts:
+        report["fleet"] = time_fleet(predictor, older, trips, seconds)
+    if "batches" in parts or plot:
+        report["batches"] = time_batches(predictor, older, trips, seconds)
+        try:
+            report["batches"] += time_batches(Predictor(model, device="cuda"), None, trips, seconds)
+            report["hardware"] += f"; {common.gpu_name()}"
+            report["gpu_wins_from"] = gpu_wins_from(report["batches"])
+        except DeviceError as error:
+            report["no_gpu"] = f"CUDA was not timed: {error}"
     if plot:
         draw(report["batches"], plot)
     if as_json:

@@ -22,8 +22,8 @@ from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
 from runtime.predictor import model_of
 
-_STARTS = 15
-_FILE_TRIPS = 20_000
+# For each second that a contender is given.
+_STARTS, _FILE_TRIPS = 25, 33_000
 _FIRST_ANSWER = """
 import sys
 from runtime import Predictor, Trip
@@ -50,11 +50,12 @@ def in_new_process(code: str, model: Path) -> tuple[float, float]:
     return float(seconds), float(peak_mb)
 
 
-def start_up(model: Path) -> dict[str, float]:
+def start_up(model: Path, seconds: float) -> dict[str, float]:
     # As pip does at install, and has done for onnxruntime.
     compileall.compile_dir(common.ROOT / "runtime", quiet=2)
     codes = ("import onnxruntime", _FIRST_ANSWER)
-    runs = np.median([[in_new_process(code, model) for code in codes] for _ in range(_STARTS)], 0)
+    starts = range(math.ceil(_STARTS * seconds))
+    runs = np.median([[in_new_process(code, model) for code in codes] for _ in starts], 0)
     return {
         "import_onnxruntime_ms": runs[0, 0] * 1000,
         "first_prediction_ms": runs[1, 0] * 1000,
@@ -67,13 +68,14 @@ def memory_mb(model: Path, batch: int) -> float:
     return in_new_process(f"{_FIRST_ANSWER}predictor.predict_batch([trip] * {batch})", model)[1]
 
 
-def file_rates(model: Path, trips: list[Trip]) -> dict[str, float]:
+def file_rates(model: Path, trips: list[Trip], seconds: float) -> dict[str, float]:
     """Trips a second through the reader alone, and through the whole `predict` command."""
+    count = math.ceil(_FILE_TRIPS * seconds)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trips.csv"
         with path.open("w") as file:
             file.write("TRIP_ID,TAXI_ID,TIMESTAMP,POLYLINE\n")
-            for row in range(_FILE_TRIPS):
+            for row in range(count):
                 trip = trips[row % len(trips)]
                 polyline = json.dumps(np.round(trip.points, 6).tolist(), separators=(",", ":"))
                 file.write(f'T{row},{trip.taxi_id},{trip.start_time or 0:.0f},"{polyline}"\n')
@@ -83,11 +85,9 @@ def file_rates(model: Path, trips: list[Trip]) -> dict[str, float]:
                 "reader": lambda: deque(Reader(ReadOptions(), "UTC").under_way([path]), 0),
                 "command": lambda: predict.main(arguments, standalone_mode=False),
             },
-            0,
+            seconds,
         )
-    rates = {
-        f"{name}_trips_per_s": _FILE_TRIPS / of["p50_us"] * 1e6 for name, of in timings.items()
-    }
+    rates = {f"{name}_trips_per_s": count / of["p50_us"] * 1e6 for name, of in timings.items()}
     return rates | {"ratio": timings["reader"]["p50_us"] / timings["command"]["p50_us"]}
 
 

@@ -1,27 +1,24 @@
 """What a user might pick instead: matching past trips, and gradient-boosted trees.
 
-Both learn from the prefixes, ids and cleaned trips that the networks do, and choose their settings
-on the same validation trips.
+Both learn from the partial trips, ids and weights that the networks do, and choose their settings
+on the same validation trips. They run in a process of their own, which never loads PyTorch: on
+macOS its OpenMP library and LightGBM's crash each other.
 """
 
-from dataclasses import replace
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from typing import NamedTuple
 
-import lightgbm
 import numpy as np
-import torch
 from sklearn.neighbors import KDTree
 
 from runtime.core.arrays import Floats, Ints
-from runtime.engine.encoder import Encoder
-from runtime.engine.screening import screen
-from runtime.engine.spec import INPUTS, Spec
-from training.data.cases import Cases, cut
-from training.data.dataset import Dataset
-from training.data.prefixes import Prefixes
-from training.model.features import FIRST, LAST, Geometry
 from training.recipes import DEFAULT
+
+_STANDING_KM = 0.02  # A shorter leg is GPS noise, so its direction fades out.
+_TIME_UNIT_S = 300  # Makes a time about as large as a distance in km.
 
 
 class Examples(NamedTuple):
@@ -30,53 +27,40 @@ class Examples(NamedTuple):
     ids: Ints
     destination_km: Floats
     remaining_s: Floats
+    weight: Floats  # Above 1 for a long trip, which is drawn less often than it is asked about.
+
+    @property
+    def path_km(self) -> Floats:
+        """(example, position along the trace, east and north)"""
+        return self.window_km.reshape(len(self.ids), -1, 2)
 
     @property
     def last_km(self) -> Floats:
-        return self.window_km[:, -2:]
+        return self.path_km[:, -1]
 
     @property
     def move_km(self) -> Floats:
         return self.destination_km - self.last_km
 
 
-def examples(data: Dataset, spec: Spec, cases: Cases, count: int) -> tuple[Examples, ...]:
-    """For training, for validation and for the test."""
-
-    def encoded(cases: Cases) -> Examples:
-        trips, _, problems = screen(cases.trips, spec.info.area, spec.info.interval_s)
-        rows = np.delete(np.arange(len(cases)), list(problems))
-        window_km, elapsed_s, ids = map(Encoder(spec).encode(trips)[0].__getitem__, INPUTS)
-        destination_km = spec.plane.to_km(cases.destinations[rows])
-        return Examples(window_km, elapsed_s, ids, destination_km, cases.remaining_s[rows, None])
-
-    torch.manual_seed(0)
-    prefixes = Prefixes(
-        data, spec, replace(DEFAULT, augment=False), np.zeros((1, 2)), torch.device("cpu")
-    )
-    training = Examples(*(column.numpy() for column in prefixes.draw(count)[:5]))
-    return training, encoded(cut(data.validation, spec.info.interval_s)), encoded(cases)
-
-
 def nearest_trips(
     training: Examples, validation: Examples, test: Examples
 ) -> tuple[Floats, Floats]:
-    """The geometric median of the moves that followed the most similar prefixes."""
+    """The geometric median of the moves that followed the most similar partial trips."""
+    all_moves_km = training.move_km
 
     def keys(of: Examples, start_weight: float, heading_weight: float) -> Floats:
-        def at(slot: tuple[float, int]) -> Floats:
-            return of.window_km.reshape(len(of.ids), -1, 2)[:, DEFAULT.slots.index(slot)]
-
-        heading_km = at(LAST) - at((1.0, -4))
-        return np.hstack([at(LAST), start_weight * at(FIRST), heading_weight * heading_km])
+        heading_km = of.last_km - of.path_km[:, DEFAULT.slots.index((1.0, -4))]
+        return np.hstack([of.last_km, start_weight * of.path_km[:, 0], heading_weight * heading_km])
 
     def answer(neighbours: Ints) -> tuple[Floats, Floats]:
-        moves_km = training.move_km[neighbours]
+        moves_km, votes = all_moves_km[neighbours], training.weight[neighbours]
         median_km = moves_km.mean(axis=1, keepdims=True)
         for _ in range(15):  # Weiszfeld's iteration.
-            weights = 1 / (np.linalg.norm(moves_km - median_km, axis=2, keepdims=True) + 0.02)
-            median_km = (weights * moves_km).sum(1, keepdims=True) / weights.sum(1, keepdims=True)
-        return median_km[:, 0], np.median(training.remaining_s[neighbours, 0], axis=1)
+            pulls = (votes / (np.linalg.norm(moves_km - median_km, axis=2) + 0.02))[..., None]
+            median_km = (pulls * moves_km).sum(1, keepdims=True) / pulls.sum(1, keepdims=True)
+        times_s = training.remaining_s[neighbours, 0]
+        return median_km[:, 0], np.quantile(times_s, 0.5, 1, weights=votes, method="inverted_cdf")
 
     errors_km, sample = {}, Examples._make(column[::5] for column in validation)
     for weights in product((0.25, 0.5), (0.5, 1.5)):
@@ -95,18 +79,26 @@ def boosted_trees(
     training: Examples, validation: Examples, test: Examples
 ) -> tuple[Floats, Floats]:
     """LightGBM for the move east, the move north and the time left, each stopped on validation."""
-    geometry = Geometry(DEFAULT).eval()
+    assert "torch" not in sys.modules
+    import lightgbm
 
     def features(of: Examples) -> Floats:
-        # The default's legs, with plain coordinates where it has waves, which trees do not need.
-        chunks = zip(*(torch.from_numpy(column).split(65_536) for column in of[:2]), strict=True)
-        legs = torch.cat([torch.cat(geometry(*chunk)[:2], dim=1) for chunk in chunks])
-        return np.hstack([of.ids, of.window_km[:, :2], of.last_km, legs.numpy()], dtype=np.float32)
+        """The direction and length of each leg of the path, and of the line from it to the cab."""
+        path_km = of.path_km
+        legs_km = np.hstack(
+            [np.diff(path_km, axis=1), path_km[:, -1:] - path_km[:, :-2], path_km[:, [0, -1]]]
+        )
+        lengths_km = np.hypot(np.linalg.norm(legs_km, axis=2), _STANDING_KM)
+        directions = (legs_km / lengths_km[..., None]).reshape(len(path_km), -1)
+        columns = [of.ids, path_km[:, 0], of.last_km, of.elapsed_s, directions, lengths_km]
+        return np.hstack(columns, dtype=np.float32)
 
     def targets(of: Examples) -> Floats:
-        return np.hstack([of.move_km, of.remaining_s / 300]).T.copy()
+        return np.hstack([of.move_km, of.remaining_s / _TIME_UNIT_S]).T.copy()
 
-    learnt = lightgbm.Dataset(features(training), categorical_feature=[0], free_raw_data=False)
+    learnt = lightgbm.Dataset(
+        features(training), weight=training.weight, categorical_feature=[0], free_raw_data=False
+    )
     held = learnt.create_valid(features(validation))
     settings = {
         # Huber's loss is the absolute error beyond 500 m, and trains far faster than it.
@@ -128,7 +120,13 @@ def boosted_trees(
         held.set_label(held_target)
         trees = lightgbm.train(settings, learnt, 600, valid_sets=[held], callbacks=[stop])
         answers.append(np.asarray(trees.predict(features(test))))
-    return test.last_km + np.column_stack(answers[:2]), np.maximum(answers[2] * 300, 0)
+    return test.last_km + np.column_stack(answers[:2]), np.maximum(answers[2] * _TIME_UNIT_S, 0)
 
 
 PEERS = {"nearest-trips": nearest_trips, "boosted-trees": boosted_trees}
+
+
+def in_own_process(name: str, *examples: Examples) -> tuple[Floats, Floats]:
+    """A peer's points and times for the test examples."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(PEERS[name], *examples).result()

@@ -1,5 +1,6 @@
 """Time several pieces of work against each other."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import cycle
@@ -12,6 +13,7 @@ _MIN_ROUNDS = 9
 _Input = TypeVar("_Input")
 
 Work = Callable[[], Any]
+Timing = dict[str, float]
 
 
 def rotating(work: Callable[[_Input], Any], inputs: Sequence[_Input]) -> Work:
@@ -20,21 +22,29 @@ def rotating(work: Callable[[_Input], Any], inputs: Sequence[_Input]) -> Work:
     return lambda: work(next(turns))
 
 
-def interleaved(contenders: Mapping[str, Work], seconds_each: float) -> dict[str, dict[str, float]]:
-    """Percentiles in microseconds. Short bursts take turns, so a slow spell falls on all alike."""
+def interleaved(contenders: Mapping[str, Work], seconds_each: float) -> dict[str, Timing]:
+    """Short bursts take turns, so that a slow spell falls on all alike."""
     durations_ns: dict[str, list[int]] = {name: [] for name in contenders}
     for work in contenders.values():
         work()
-    rounds, deadline_s = 0, time.perf_counter() + seconds_each * len(contenders)
-    while rounds < _MIN_ROUNDS or time.perf_counter() < deadline_s:
-        rounds += 1
+    rounds_due = min(_MIN_ROUNDS, math.ceil(seconds_each / _BURST_S))
+    deadline_s = time.perf_counter() + seconds_each * len(contenders)
+    while rounds_due > 0 or time.perf_counter() < deadline_s:
+        rounds_due -= 1
         for name, work in contenders.items():
             burst_end_s = time.perf_counter() + _BURST_S
+            durations_ns[name].append(duration_ns(work))
             while time.perf_counter() < burst_end_s:
-                began_ns = time.perf_counter_ns()
-                work()
-                durations_ns[name].append(time.perf_counter_ns() - began_ns)
-    return {
-        name: {f"p{level}_us": float(np.percentile(times, level)) / 1000 for level in (50, 95, 99)}
-        for name, times in durations_ns.items()
-    }
+                durations_ns[name].append(duration_ns(work))
+    return {name: summary(times) for name, times in durations_ns.items()}
+
+
+def duration_ns(work: Work) -> int:
+    began_ns = time.perf_counter_ns()
+    work()
+    return time.perf_counter_ns() - began_ns
+
+
+def summary(durations_ns: Sequence[int]) -> Timing:
+    levels = {f"p{level}_us": np.percentile(durations_ns, level) for level in (50, 95, 99)}
+    return {name: float(ns) / 1000 for name, ns in levels.items()}

@@ -1,0 +1,149 @@
+"""Dropoff's calls, each timed in turn with the same work done by its rivals."""
+
+import importlib.util
+import math
+import sys
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import runtime
+from benchmarks import inputs, live
+from benchmarks.timing import Timing, Work, interleaved, rotating
+from runtime import InputError, Predictor, Trip, Trips
+from runtime.commands import cli
+from runtime.engine import spec
+from runtime.engine.session import PROVIDERS
+from runtime.predictor import BUNDLED_MODEL, model_of
+
+FLEET = 448  # Porto's.
+BATCHES = (1, 4, 16, 64, FLEET, 1024, 4096)
+# How the trips are held, whether each fix has a time, and how many go in one call.
+WORKLOADS = (
+    *(("Trip", False, size) for size in BATCHES),
+    *(("arrays", False, size) for size in (FLEET, 4096)),
+    *(("Trip", True, size) for size in (1, 4, FLEET)),
+    ("arrays", True, 4096),
+)
+OURS, BARE, OLDER = "Dropoff", "bare run", "older Dropoff"
+_FLEET_SECONDS_PER_SECOND = 500
+
+Row = dict[str, Any]
+
+
+class Release:
+    """A copy of the `runtime` package and a predictor of its own, used by public names alone."""
+
+    def __init__(self, package: ModuleType, predictor: Any) -> None:
+        self.package, self.predictor = package, predictor
+
+    @classmethod
+    def in_checkout(cls, folder: Path, model: Path) -> "Release":
+        """Imported under another name, beside ours. Its bundled model races ours."""
+        if not (entry := folder / "runtime" / "__init__.py").is_file():
+            raise InputError(f"{folder} is not a checkout of Dropoff: it has no runtime package")
+        found = importlib.util.spec_from_file_location("older_runtime", entry)
+        assert found
+        assert found.loader
+        package = sys.modules[found.name] = importlib.util.module_from_spec(found)
+        found.loader.exec_module(package)
+        return cls(package, package.Predictor(*[model] * (model != BUNDLED_MODEL)))
+
+    def batches(self, trips: Trips, kind: str, size: int) -> list[Any]:
+        parts = _parts(trips, size)
+        if kind == "arrays":
+            return [inputs.as_arrays(part, self.package.Trips) for part in parts]
+        objects = inputs.as_objects(trips, self.package.Trip)
+        return [objects[part * size : (part + 1) * size] for part in range(len(parts))]
+
+    def work(self, batches: list[Any]) -> Work:
+        if len(batches[0]) == 1:
+            return rotating(self.predictor.predict, [trip for (trip,) in batches])
+        return rotating(self.predictor.predict_batch, batches)
+
+
+def time_batches(
+    predictor: Predictor, older: Release | None, trips: Trips, seconds: float
+) -> list[Row]:
+    ours, networks, rows = Release(runtime, predictor), _networks_of_2015(predictor), []
+    timed = live.with_uneven_times(trips, predictor.info.interval_s)
+    for kind, has_times, size in WORKLOADS:
+        given = timed if has_times else trips
+        batches = ours.batches(given, kind, size)
+        contenders = {OURS: ours.work(batches), BARE: _bare_run(predictor, _parts(given, size))}
+        for name, network in networks.items():
+            serve = network.from_objects if kind == "Trip" else network.from_arrays
+            contenders[name] = rotating(serve, batches)
+        if older:
+            contenders[OLDER] = older.work(older.batches(given, kind, size))
+        timings = interleaved(contenders, seconds)
+        bare_us, p50_us = timings.pop(BARE)["p50_us"], timings[OURS]["p50_us"]
+        rows.append(
+            {"provider": PROVIDERS[predictor.device], "input": kind, "times": has_times}
+            | {"batch": size, "trips_per_s": size / p50_us * 1e6}
+            | {"bare_run_us": bare_us, "outside_run_us": p50_us - bare_us}
+            | _against_rivals(timings)
+        )
+    return rows
+
+
+def time_fleet(
+    predictor: Predictor, older: Release | None, trips: Trips, seconds: float
+) -> list[Row]:
+    """A second in the life of a fleet whose every cab is on a trip."""
+    model, interval_s = model_of(predictor), predictor.info.interval_s
+    fares = inputs.as_objects(live.with_uneven_times(trips, interval_s))
+    events = live.script(fares, FLEET, math.ceil(seconds * _FLEET_SECONDS_PER_SECOND), interval_s)
+    pickup = dict(zip(("longitude", "latitude"), model.spec.origin, strict=True))
+    questions: dict[str, live.Question] = {"predict": lambda fleet, now: fleet.predict(now=now)}
+    if spec.RADIUS in model.session.widths:
+        questions["rank"] = lambda fleet, now: fleet.forecast(now=now).rank(**pickup)
+    releases = {OURS: Release(runtime, predictor)} | ({OLDER: older} if older else {})
+    rows = []
+    for name, question in questions.items():
+        fleets = {who: of.package.Fleet(of.predictor) for who, of in releases.items()}
+        timings = live.race(fleets, events, question)
+        rows.append({"question": name, "cabs": FLEET} | _against_rivals(timings))
+    return rows
+
+
+def _against_rivals(timings: dict[str, Timing]) -> Row:
+    ours = timings.pop(OURS)
+    rivals = {name: of | {"ratio": of["p50_us"] / ours["p50_us"]} for name, of in timings.items()}
+    return {**ours, "rivals": rivals}
+
+
+def _parts(trips: Trips, size: int) -> list[Trips]:
+    return [trips.between(first, first + size) for first in range(0, len(trips) - size + 1, size)]
+
+
+def _bare_run(predictor: Predictor, parts: list[Trips]) -> Work:
+    """The floor under a call: onnxruntime alone, on tensors that are ready."""
+    model = model_of(predictor)
+    if len(parts[0]) == 1:
+        ready = model.one_trip.encode(Trip([model.spec.origin]))[0]
+        return partial(model.one_trip.bind(), ready)
+    feeds = [model.encoder.encode(part)[0] for part in parts]
+    return rotating(partial(model.session.run_in_chunks, model.outputs), feeds)
+
+
+def _networks_of_2015(predictor: Predictor) -> dict[str, Any]:
+    if not all(map(importlib.util.find_spec, ("torch", "onnxscript"))):
+        cli.notice("note: the train extra is not installed, so the 2015 network is not timed")
+        return {}
+    import torch
+
+    from benchmarks import baseline
+
+    device, fewer = predictor.device, baseline.RETRAINED_CLUSTERS
+    engines = {
+        "2015, onnxruntime": baseline.on_onnxruntime(device),
+        f"2015, {fewer:,} clusters": baseline.on_onnxruntime(device, fewer),
+    }
+    if device == "cpu" or torch.cuda.is_available():
+        engines["2015, PyTorch"] = baseline.on_pytorch(device)
+    return {
+        name: baseline.Served(engine, model_of(predictor).spec, device)
+        for name, engine in engines.items()
+    }
