@@ -57,7 +57,7 @@ def _shift(name: str, fares: Iterator[Trip], start_s: float, interval_s: float) 
         yield Event("trip_started", name, {"time": start_s})
         for time, (longitude, latitude) in zip(times, fare.points, strict=True):
             position = {"latitude": latitude, "longitude": longitude}
-            yield Event("fix", name, {"time": start_s + time - times[0], **position})
+            yield Event("fix", name, {"time": start_s + (time - times[0]), **position})
         start_s += times[-1] - times[0] + interval_s
         yield Event("trip_ended", name, {"time": start_s})
 

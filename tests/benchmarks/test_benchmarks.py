@@ -1,75 +1,45 @@
-"""The scripts run and report sane things. No test here judges a speed."""
-
-import json
+"""Each script runs at a toy size, and its figures add up. No test here judges a speed."""
 
 import pytest
 
 from .. import city
-from ..helpers import ROOT, TINY_MODEL, python
+from ..helpers import TINY_MODEL, errors_km
+from .scripts import rows_of, run, table
 
 
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    """The simulated city, under the names of the Porto files."""
-    folder, later = tmp_path_factory.mktemp("data"), city.simulate(300, 1)
-    for row, trip in enumerate(later):
-        trip.start_time = city.FIRST_START + 10**7 + 30 * row
-    city.write_rows(folder / "porto-train.csv", city.trip_rows(city.simulate(600)))
-    city.write_rows(folder / "porto-test.csv", city.trip_rows(later))
-    answers = [[t.trip_id, *t.points[-1], 15 * len(t.points[4:])] for t in later]
-    city.write_rows(
-        folder / "porto-answers.csv",
-        [["TRIP_ID", "LONGITUDE", "LATITUDE", "REMAINING_S"], *answers],
-    )
-    for trip in later:
-        trip.points = trip.points[:4]
-    city.write_rows(folder / "porto-cases.csv", city.trip_rows(later))
-    return folder
-
-
-def table(script, *arguments):
-    result = python(ROOT / "benchmarks" / script, *arguments)
-    assert result.code == 0, result.err
-    rows = [
-        [cell.strip() for cell in line.split("|")[1:-1]]
-        for line in result.out.splitlines()
-        if line[:1] == "|"
-    ]
-    return {name: cells for name, *cells in rows[2:]}
-
-
-def test_latency_times_every_batch_beside_both_rivals():
-    result = python("benchmarks/latency.py", "--json", "--seconds", 0.01, "--model", TINY_MODEL)
-    rows = json.loads(result.out)["batches"]
-    assert {1, 448, 4096} <= {row["batch"] for row in rows}
-    assert all(0 < row["p50_us"] <= row["p95_us"] <= row["p99_us"] for row in rows)
-    assert list(rows[0]["rivals"]) == ["2015, onnxruntime", "2015, PyTorch"]
-
-
-def test_no_dispatch_policy_beats_the_truth(data):
-    waits = {
-        name: float(cells[0].split()[0])
-        for name, cells in table("dispatch.py", data, "--model", TINY_MODEL).items()
-    }
-    assert waits["The truth"] <= waits["Dropoff"] < waits["Current position"]
-
-
-def test_a_faster_feed_loses_nothing(data):
+def test_a_faster_feed_loses_nothing_and_a_slower_one_does(data):
     rows = table("feeds.py", data, "--model", TINY_MODEL)
-    assert rows["5 s"][1:] == rows["15 s"][1:]
+    assert rows["5 s"]["Median km"] == rows["15 s"]["Median km"]
+    assert rows["60 s"] != rows["15 s"]
 
 
 def test_calibration_bins_every_case(data):
-    result = python("benchmarks/calibration.py", data, "--model", TINY_MODEL)
-    assert float(result.out.partition("count-weighted gap")[2].split()[0]) < 0.15
+    out = run("calibration.py", data, "--model", TINY_MODEL).out
+    counts = [line.split("|")[1] for line in out.splitlines() if line.startswith("|")][2:]
+    assert sum(map(int, counts)) == 300
+    assert float(out.partition("count-weighted gap")[2].split()[0]) < 0.15
 
 
-def test_the_ladder_takes_up_where_it_stopped(data, tmp_path):
-    options = (data, "--out", tmp_path, "--prefixes", 5000, "--model", TINY_MODEL)
-    first = table("accuracy.py", *options, "--only", "nearest-trips", "--only", "default")
-    second = table("accuracy.py", *options, "--only", "default", "--only", "boosted-trees")
-    assert second.items() > first.items()
-    assert all(
-        float(second[peer][0]) < float(second["last position"][0])
-        for peer in ("nearest-trips", "boosted-trees")
-    )
+def test_the_soak_makes_the_predictions_asked_for():
+    rows = rows_of(run("soak.py", "--model", TINY_MODEL, "--predictions", 20_000).out)
+    assert 20_000 <= int([*rows][-1].replace(",", "")) < 25_000
+
+
+def test_scale_costs_every_stage(data):
+    rows = table("scale.py", data, "--copies", 2, "--prefixes", 1000)
+    assert {"read", "cluster", "train", "predict"} <= rows["2"].keys()
+
+
+def test_san_francisco_scores_every_fix_of_a_log(tiny, tmp_path):
+    trips = city.simulate(20, 5)
+    city.write_rows(tmp_path / "sf-test.csv", city.fix_rows(trips))
+    row = table("san_francisco.py", tmp_path, TINY_MODEL)["every fix"]
+    asked = [
+        (city.Trip(t.points[:count], start_time=t.start_time, taxi_id=t.taxi_id), t.points[-1])
+        for t in trips
+        for count in range(1, len(t.points) + 1)
+    ]
+    partial_trips, destinations = zip(*asked, strict=True)
+    expected_km = errors_km(tiny.predict_batch(partial_trips), destinations).mean()
+    assert int(row["Cases"]) == len(asked)
+    assert float(row["Mean km"]) == pytest.approx(expected_km, abs=1e-3)
