@@ -1,4 +1,9 @@
-"""From the runtime's inputs to the numbers that the trunk sees. All of it is exported."""
+"""From the runtime's inputs to the numbers that the trunk sees. All of it is exported.
+
+A slot is a place along the trace, and a leg is the straight line between two. A wave is a sine of a
+position along one direction: waves of many lengths let a small network tell near places apart.
+formulas.py has the plain arithmetic that the matrices here fold together.
+"""
 
 import math
 from itertools import accumulate, pairwise
@@ -16,6 +21,21 @@ FIRST: Slot = (0.0, 0)
 LAST: Slot = (1.0, 0)
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
+_BEHIND: list[Slot] = [(1.0, -steps) for steps in (1, 2, 3, 4, 8, 16)]
+# From the first slot of each pair, or for None from the city's origin, to the second.
+LEGS: list[tuple[Slot | None, Slot]] = [
+    *((start, LAST) for start in (None, FIRST, (0.5, 0), (0.75, 0), *_BEHIND)),
+    *((None, FIRST), (FIRST, (0.0, 2)), (FIRST, (0.0, 6))),
+    *pairwise([FIRST, (0.25, 0), (0.5, 0), (0.75, 0), (0.875, 0)]),
+    *pairwise(_BEHIND[2::-1]),
+]
+STANDING_KM = 0.02  # A shorter leg is GPS noise, so its direction fades out.
+UNIT_ELAPSED_S, ELAPSED_FLOOR = 300.0, 0.05
+# A slot, and its waves' count, shortest length and longest length in km. The start's come first.
+WAVE_BANKS = ((FIRST, (14, 0.8, 20.0)), (LAST, (34, 0.5, 20.0)), (LAST, (2, 80.0, 80.0)))
+# With a power of two across it too, every device rounds a fix into the same square.
+GRID_SIDE_KM = 16
+
 
 def selector(slots: tuple[Slot, ...], slot: Slot | None) -> Tensor:
     """`window @ selector` is that slot's position, or for None the origin.
@@ -28,11 +48,16 @@ def selector(slots: tuple[Slot, ...], slot: Slot | None) -> Tensor:
     return matrix.flatten(0, 1)
 
 
+def wave_numbers(count: int, shortest_km: float, longest_km: float) -> Tensor:
+    """(wave, 2): cycles per km east and north, in directions that are evenly spread."""
+    lengths_km = torch.logspace(math.log10(shortest_km), math.log10(longest_km), count)
+    angles = torch.arange(count) * _GOLDEN_ANGLE
+    return torch.stack([angles.cos(), angles.sin()], dim=1) / lengths_km[:, None]
+
+
 def waves(count: int, shortest_km: float, longest_km: float) -> tuple[Tensor, Tensor]:
     """The terms of sin(position @ frequencies + phases): each wave, and then its cosine."""
-    wavelengths_km = torch.logspace(math.log10(shortest_km), math.log10(longest_km), count)
-    angles = torch.arange(count) * _GOLDEN_ANGLE
-    frequencies = torch.stack([angles.cos(), angles.sin()]) * 2 * math.pi / wavelengths_km
+    frequencies = 2 * math.pi * wave_numbers(count, shortest_km, longest_km).T
     return frequencies.repeat(1, 2), torch.tensor([0, math.pi / 2]).repeat_interleave(count)
 
 
@@ -82,30 +107,23 @@ class Geometry(nn.Module):
     phases: Tensor
     is_start_wave: Tensor
 
-    _STANDING_KM = 0.02  # A shorter leg is GPS noise, so its direction fades out.
-
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         slots, self._dropout = recipe.slots, recipe.id_dropout
-        quarters: list[Slot] = [FIRST, (0.25, 0), (0.5, 0), (0.75, 0), (0.875, 0)]
-        behind: list[Slot] = [(1.0, -steps) for steps in (1, 2, 3, 4, 8, 16)]
-        legs: list[tuple[Slot | None, Slot]] = [
-            *((start, LAST) for start in (None, FIRST, (0.5, 0), (0.75, 0), *behind)),
-            *((None, FIRST), (FIRST, (0.0, 2)), (FIRST, (0.0, 6))),
-            *pairwise(quarters),
-            *pairwise(behind[2::-1]),
-        ]
-        columns = [selector(slots, end) - selector(slots, start) for start, end in legs]
+        columns = [selector(slots, end) - selector(slots, start) for start, end in LEGS]
         self.register_buffer("legs", torch.cat(columns, dim=1))
-        # From squared legs and elapsed time to the squared length under each leg's two axes, then
-        # each squared length once more and the elapsed time, which take logarithms.
-        pair = torch.ones(2, 1)
-        sizes = torch.block_diag(*[pair] * len(legs), torch.tensor([1 / 300]))
-        floors = torch.tensor([self._STANDING_KM**2] * 3 * len(legs) + [0.05])
-        self.register_buffer("sums", torch.cat([sizes[:, :-1].repeat_interleave(2, 1), sizes], 1))
+
+        # One product and one root give all that is divided by, and all that takes a logarithm.
+        # Their input is the square of each leg's east and north, and then the elapsed time.
+        add_axes = torch.block_diag(*[torch.ones(2, 1)] * len(LEGS))
+        to_logs = torch.block_diag(add_axes, torch.tensor([1 / UNIT_ELAPSED_S]))
+        to_divisors = to_logs[:, :-1].repeat_interleave(2, dim=1)  # A length for either axis.
+        self.register_buffer("sums", torch.cat([to_divisors, to_logs], dim=1))
+        floors = torch.full((self.sums.shape[1],), STANDING_KM**2)
+        floors[-1] = ELAPSED_FLOOR
         self.register_buffer("floors", floors)
 
-        banks = [(FIRST, waves(14, 0.8, 20)), (LAST, waves(34, 0.5, 20)), (LAST, waves(2, 80, 80))]
+        banks = [(slot, waves(*bank)) for slot, bank in WAVE_BANKS]
         frequencies = [selector(slots, slot) @ bank for slot, (bank, _) in banks]
         self.register_buffer("frequencies", torch.cat(frequencies, dim=1))
         self.register_buffer("phases", torch.cat([phases for _, (_, phases) in banks]))
@@ -140,14 +158,11 @@ class Grid(nn.Module):
     to_rows: Tensor
     first_rows: Tensor
 
-    # With a power of two across it too, every device rounds a fix into the same square.
-    _SIDE_KM = 16
-
     def __init__(self, slots: tuple[Slot, ...], across: int, width: int) -> None:
         super().__init__()
         self.width, self._across = 2 * width, across
         ends = torch.cat([selector(slots, LAST), selector(slots, FIRST)], dim=1)
-        self.register_buffer("to_squares", ends * across / self._SIDE_KM)
+        self.register_buffer("to_squares", ends * across / GRID_SIDE_KM)
         self.register_buffer("middle", torch.full((4,), across / 2))
         self.register_buffer("to_rows", torch.block_diag(*[torch.tensor([[across], [1.0]])] * 2))
         self.register_buffer("first_rows", torch.tensor([0.0, across**2]))

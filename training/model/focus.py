@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from runtime.engine.spec import TIME_LEVELS, Spec
+from runtime.engine.spec import TIME_LEVELS
 
 from ..recipes import Recipe
 from .features import FIRST, LAST, selector
@@ -33,7 +33,7 @@ class Controls(NamedTuple):
 
 
 _LOGS = 2 + len(TIME_LEVELS)
-_COLUMNS = (2, len(STRIDES), 2, 2, _LOGS)
+COLUMNS = (2, len(STRIDES), 2, 2, _LOGS)
 _SURENESS = slice(1 - _LOGS, None)  # The last rows: every log but the width's.
 
 
@@ -52,10 +52,10 @@ class Focus(nn.Module):
     steps: Tensor
     origins: Tensor
 
-    def __init__(self, width: int, recipe: Recipe, spec: Spec) -> None:
+    def __init__(self, width: int, recipe: Recipe) -> None:
         super().__init__()
-        last = selector(spec.slots, LAST)
-        strides = [unit * (last - selector(spec.slots, slot)) for slot, unit in STRIDES.items()]
+        last = selector(recipe.slots, LAST)
+        strides = [unit * (last - selector(recipe.slots, slot)) for slot, unit in STRIDES.items()]
         self.register_buffer("strides", torch.cat(strides, dim=1))
         self.register_buffer("pair_sums", torch.eye(2).repeat(len(strides), 1))
 
@@ -67,16 +67,16 @@ class Focus(nn.Module):
         origins = torch.tensor([0.0, 0.0, *[-self.slack_s] * len(TIME_LEVELS)])
         self.register_buffer("origins", origins, persistent=False)
 
-        self.controls = nn.Linear(width, sum(_COLUMNS))
+        self.controls = nn.Linear(width, sum(COLUMNS))
         with torch.no_grad():
             self.controls.weight.mul_(0.1)
             self.controls.bias.zero_()[1] = 1.0  # The gate starts near 1.
         self.ride = ride_layer(width) if recipe.ride_time else None
         # A gate or a stride acts on both axes. Computing it twice spares the graph a node.
         copies = torch.tensor([2, 2, 1, 1, 1])
-        self._sizes = (torch.tensor(_COLUMNS) * copies).tolist()
-        copies_of_rows = copies.repeat_interleave(torch.tensor(_COLUMNS))
-        self.register_buffer("rows", torch.arange(sum(_COLUMNS)).repeat_interleave(copies_of_rows))
+        self._sizes = (torch.tensor(COLUMNS) * copies).tolist()
+        copies_of_rows = copies.repeat_interleave(torch.tensor(COLUMNS))
+        self.register_buffer("rows", torch.arange(sum(COLUMNS)).repeat_interleave(copies_of_rows))
 
     def forward(
         self, hidden: Tensor, window_km: Tensor, probabilities: Tensor, centres_km: Tensor

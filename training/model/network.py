@@ -53,7 +53,7 @@ class Network(nn.Module):
         self.bottleneck = (
             Bottleneck(widths[-1], scored, centres_km, spec) if recipe.bottleneck else None
         )
-        self.focus = Focus(widths[-1], recipe, spec) if recipe.head == "focused" else None
+        self.focus = Focus(widths[-1], recipe) if recipe.head == "focused" else None
 
     @torch.no_grad()
     def initialise(self, fixes_km: Tensor, sizes: Tensor, spreads_km: Tensor) -> None:
