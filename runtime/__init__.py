@@ -4,19 +4,27 @@ from .core.errors import DeviceError, DropoffError, InputError, ModelError
 from .core.predictions import Prediction, Predictions
 from .core.trips import Trip, Trips
 from .dispatch.forecast import Forecast
+from .dispatch.jobs import Job, Step
+from .dispatch.results import Arrivals, LikelyAreas, Ranking, Supply
 from .fleet.fleet import Fleet
 from .predictor import Predictor
 
 __all__ = [
+    "Arrivals",
     "DeviceError",
     "DropoffError",
     "Fleet",
     "Forecast",
     "InputError",
+    "Job",
+    "LikelyAreas",
     "ModelError",
     "Prediction",
     "Predictions",
     "Predictor",
+    "Ranking",
+    "Step",
+    "Supply",
     "Trip",
     "Trips",
 ]

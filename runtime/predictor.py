@@ -4,8 +4,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from .core.clock import Instant
-from .core.ids import Id
+import numpy as np
+
+from .core.clock import Instant, required_seconds
+from .core.geo import positions
+from .core.ids import Id, id_text
 from .core.predictions import Prediction, Predictions
 from .core.trips import Trip, Trips, as_columns
 from .dispatch.forecast import Forecast
@@ -56,7 +59,15 @@ class Predictor:
         Times count from `now`, or without it from each trip's last fix. `idle` maps the taxi ids
         of free cabs to their (longitude, latitude), so that they can be ranked too.
         """
-        return Forecast(self._model, as_columns(trips), now, {} if idle is None else idle)
+        now_s = None if now is None else required_seconds(now)
+        idle, model = {} if idle is None else idle, self._model
+        return Forecast(
+            model,
+            *model.predict_many(as_columns(trips), with_distribution=True),
+            now_s=now_s,
+            idle_ids=np.fromiter(map(id_text, idle), object, len(idle)),
+            idle_points=positions(lambda: list(idle.values()), "idle positions"),
+        )
 
     def reload(self, model: str | os.PathLike[str]) -> None:
         """Switch to another model file. Calls under way finish on the old one.

@@ -44,7 +44,7 @@ class Picture:
         if not sum(map(len, self._parts)):
             raise InputError("no trip has an answer, so there is nothing to draw")
         trips, plane = concatenate(self._parts), self._model.plane
-        answers, (probabilities, _) = self._model.predict_many(trips, with_distribution=True)
+        answers, (probabilities, *_) = self._model.predict_many(trips, with_distribution=True)
         traces_km = np.split(plane.to_km(trips.points), trips.ends[:-1])
         points_km = plane.to_km(np.column_stack([answers.longitude, answers.latitude]))
         margin_km = np.nan_to_num(answers.radius_m / 1000, nan=1.0)[:, None]

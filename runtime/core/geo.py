@@ -1,7 +1,9 @@
 """Positions on the globe, and on the flat map of one city."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -85,6 +87,22 @@ def haversine_km(first: Floats, second: Floats) -> Floats:
     return distance_km
 
 
+def distances_km(origins: Floats, ends: Floats) -> Floats:
+    """(origin, end) in float32, by one matrix product. These are chords: 0.01% short at 300 km."""
+    half_squares = (1 - _on_unit_sphere(origins) @ _on_unit_sphere(ends).T).astype(np.float32)
+    chords: Floats = np.sqrt(np.abs(half_squares, out=half_squares), out=half_squares)
+    chords *= math.sqrt(2) * EARTH_RADIUS_KM
+    return chords
+
+
+def _on_unit_sphere(points: Floats) -> Floats:
+    longitude, latitude = np.radians(points).T
+    from_axis = np.cos(latitude)
+    return np.array(
+        [from_axis * np.cos(longitude), from_axis * np.sin(longitude), np.sin(latitude)]
+    ).T
+
+
 def position(*, longitude: float, latitude: float) -> tuple[float, float]:
     """A caller's coordinate as (longitude, latitude), checked."""
     try:
@@ -93,3 +111,15 @@ def position(*, longitude: float, latitude: float) -> tuple[float, float]:
     except (TypeError, ValueError):
         pass
     raise InputError(f"longitude {longitude!r:.40}, latitude {latitude!r:.40} is not a position")
+
+
+def positions(gather: Callable[[], Any], what: str) -> Floats:
+    """A caller's (longitude, latitude) pairs as an array, checked. Gathering them may fail too."""
+    try:
+        pairs = gather()
+        points = np.array(pairs, dtype=np.float64).reshape(len(pairs), 2)
+        if GLOBE.holds(points).all():
+            return points
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{what} must be longitudes within 180 and latitudes within 90")

@@ -27,7 +27,7 @@ _GETTERS = {
     name: attrgetter(name)
     for name in ("points", "times", "start_time", "destination", *LABEL_FIELDS)
 }
-_NOWHERE = (np.nan, np.nan)
+_NOWHERE: tuple[float, ...] = (np.nan, np.nan)
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 

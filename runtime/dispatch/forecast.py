@@ -1,157 +1,219 @@
 """Dispatch queries on the distributions of many cabs at one instant."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core import status
-from ..core.arrays import NUMBER, Bools, Floats, Ints, Objects
-from ..core.clock import Instant, required_seconds
-from ..core.errors import InputError, ModelError
-from ..core.geo import GLOBE, haversine_km, position
-from ..core.ids import id_text
-from ..core.trips import Trips
-from ..engine.model import Model
-from .time_left import TimeLeft
+from ..core.arrays import NUMBER, Bools, Floats, Objects
+from ..core.errors import InputError
+from ..core.geo import position, positions
+from ..core.predictions import Predictions
+from ..engine.model import Distribution, Model
+from .cabs import Cabs, busy_bands_s, idle_bands_s
+from .drives import Drives, TravelTime, TravelTimes, as_matrix, refuse_swapped
+from .endings import Endings
+from .jobs import Job, Jobs, Step
+from .planning import EMPTY_WEIGHT, plan
+from .results import Arrivals, LikelyAreas, Ranking, Supply
 
 if TYPE_CHECKING:
     from .zones import Zones
 
-# Seconds from each (longitude, latitude) row of the first array to the one point in the second.
-TravelTime = Callable[[Floats, Floats], ArrayLike]
-
-_PICKUPS_AT_ONCE = 256
+_CABS_AT_ONCE = 256  # Bounds the scratch arrays of (cab, cluster).
 _BOUNDLESS = 1e18
-
-
-@dataclass(frozen=True)
-class LikelyAreas:
-    """Arrays of (cab, area), likeliest area first."""
-
-    latitude: Floats
-    longitude: Floats
-    probability: Floats
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """Cabs in order of expected arrival. `row` is the place in `predictions`, or -1 if idle."""
-
-    taxi_id: Objects
-    arrival_s: Floats
-    busy: Bools
-    row: Ints
+_MAX_EMPTY_WEIGHT = 1000
 
 
 class Forecast:
-    """Made by `Predictor.forecast` and `Fleet.forecast`.
+    """Made by `Predictor.forecast` and `Fleet.forecast`. No query changes it.
 
-    Each query gives a row for each of `predictions`, with NaN where that has no answer.
+    Each probability comes with a row for each of `predictions`, NaN where that has no answer.
     """
 
     def __init__(
-        self, model: Model, trips: Trips, now: Instant | None, idle: Mapping[Any, Sequence[float]]
+        self,
+        model: Model,
+        predictions: Predictions,
+        distribution: Distribution,
+        *,
+        now_s: float | None,
+        idle_ids: Objects,
+        idle_points: Floats,
+        offered: Bools | None = None,
+        pickups: Callable[[], Floats] | None = None,
     ) -> None:
-        self._model = model
-        self._now_s = None if now is None else required_seconds(now)
-        self._idle_ids = np.fromiter(map(id_text, idle), object, len(idle))
-        self._idle_points = _positions(lambda: list(idle.values()), "idle positions")
-        self.predictions, self._distribution = model.predict_many(trips, with_distribution=True)
+        """`offered` is False for busy cabs that take no jobs. `pickups` gives the recent ones."""
+        self.predictions = predictions
+        self._model, self._now_s, self._recent_pickups = model, now_s, pickups
+        self._idle_ids, self._idle_points, self._offered = idle_ids, idle_points, offered
+        # fmax makes the age 0 for a trip with no clock, and for a forecast with no `now`.
+        age_s = np.fmax((np.nan if now_s is None else now_s) - predictions.as_of, 0)
+        self._endings = Endings(model, distribution, age_s)
 
     def likely_areas(self, count: int = 3, *, within_m: float = 750) -> LikelyAreas:
         """The likeliest destinations, each merging the clusters within `within_m` of one."""
         if not isinstance(count, int | np.integer) or not 1 <= count <= 100:
             raise InputError("count must be a whole number from 1 to 100")
-        probabilities, within_km = self._probabilities, _amount("within_m", within_m) / 1000
+        endings, within_km = self._endings, _amount("within_m", within_m) / 1000
+        probabilities = endings.probabilities
         masses, centres = self._model.clusters.heaviest_groups(probabilities, count, within_km)
+        masses[endings.known, 0], centres[endings.known, 0] = 1, endings.destinations
         return LikelyAreas(centres[..., 1], centres[..., 0], masses)
 
     def probability_near(
-        self, *, latitude: ArrayLike, longitude: ArrayLike, within_m: float = 1000
+        self,
+        *,
+        latitude: ArrayLike,
+        longitude: ArrayLike,
+        within_m: float = 1000,
+        free_within_s: float | None = None,
     ) -> Floats:
-        """The chance of ending within reach of a pickup: one for all cabs, or one for each."""
-        probabilities, within_km = self._probabilities, _amount("within_m", within_m) / 1000
-        pickups = _positions(lambda: np.column_stack([longitude, latitude]), "pickups")
-        if len(pickups) not in (1, len(probabilities)):
-            raise InputError("give one pickup, or one for each cab")
-        pickups_km, clusters = self._model.plane.to_km(pickups), self._model.clusters
-        if len(pickups) == 1:
-            return _as_probability(probabilities @ clusters.shares_near(pickups_km, within_km)[0])
-        near = np.empty(len(pickups))
-        for first in range(0, len(pickups), _PICKUPS_AT_ONCE):
-            part = slice(first, first + _PICKUPS_AT_ONCE)
-            shares = clusters.shares_near(pickups_km[part], within_km)
-            near[part] = (probabilities[part] * shares).sum(axis=1)
-        return _as_probability(near)
+        """The chance of ending within reach of a pickup: one for all cabs, or one for each.
 
-    def probability_in(self, zones: "Zones") -> Floats:
-        """(cab, zone): the chance of ending in each zone, in the order of `zones.names`."""
-        probabilities, model = self._probabilities, self._model
-        return _as_probability(probabilities @ zones._shares(model.clusters, model.spec.info.area))
+        With `free_within_s`, the chance of ending both there and that soon after `now`.
+        """
+        endings, within_km = self._endings, _amount("within_m", within_m) / 1000
+        cabs, plane = len(endings.probabilities), self._model.plane
+        pickups = positions(lambda: np.column_stack([longitude, latitude]), "pickups")
+        if len(pickups) not in (1, cabs):
+            raise InputError("give one pickup, or one for each cab")
+        refuse_swapped(pickups, self._model.spec.info.area)
+        pickups_km, within_s = plane.to_km(pickups), self._deadline_s(free_within_s)
+
+        near = np.empty((cabs, 1))
+        for rows in _chunks(cabs):
+            own_km = pickups_km if len(pickups) == 1 else pickups_km[rows]
+            shares = self._model.clusters.shares_near(own_km, within_km)
+            touched = np.flatnonzero(shares.any(axis=0))
+            chances = endings.in_clusters(rows, touched, within_s)
+            near[rows, 0] = (chances * shares[:, touched]).sum(axis=1)
+        gaps_km = np.broadcast_to(pickups_km, (cabs, 2))[endings.known] - plane.to_km(
+            endings.destinations
+        )
+        near[endings.known, 0] = np.linalg.norm(gaps_km, axis=1) <= within_km
+        return self._as_probability(near, within_s)[:, 0]
+
+    def probability_in(self, zones: "Zones", *, free_within_s: float | None = None) -> Floats:
+        """(cab, zone): the chance of ending in each zone, in the order of `zones.names`.
+
+        With `free_within_s`, the chance of ending both there and that soon after `now`.
+        """
+        endings, model, within_s = self._endings, self._model, self._deadline_s(free_within_s)
+        inside = np.empty((len(endings.probabilities), len(zones.names)))
+        shares = zones._shares(model.clusters, model.spec.info.area)
+        touched = np.flatnonzero(shares.any(axis=1))
+        for rows in _chunks(len(inside)):
+            inside[rows] = endings.in_clusters(rows, touched, within_s) @ shares[touched]
+        if len(endings.known):
+            inside[endings.known] = zones._hold(endings.destinations)
+        return self._as_probability(inside, within_s)
 
     def probability_free(self, *, within_s: float) -> Floats:
         """The chance that the trip ends within so many seconds of `now`."""
-        return self._time_left().probability_within(_amount("within_s", within_s))
+        return self._endings.time_left.probability_within(_amount("within_s", within_s))
+
+    def supply(self, zones: "Zones", *, within_s: float) -> Supply:
+        """How many cabs should be free in each zone that soon, if none is given a job."""
+        self._model.require_destinations("supply")
+        busy = self.probability_in(zones, free_within_s=_amount("within_s", within_s))
+        idle = zones._hold(self._idle_points).sum(axis=0)
+        return Supply(zones.names, idle, idle + busy[self._cabs.busy_rows].sum(axis=0))
 
     def rank(
-        self, *, latitude: float, longitude: float, travel_time: TravelTime | None = None
+        self,
+        *,
+        latitude: float,
+        longitude: float,
+        travel_time: TravelTime | None = None,
+        travel_times: TravelTimes | None = None,
     ) -> Ranking:
         """Busy and idle cabs by their expected seconds from `now` to a pickup.
 
-        Stale cabs, and those with no answer, are left out. `travel_time` is called once.
+        Stale cabs, those with no answer and those with no way there are left out.
         """
-        pickup = np.array(position(longitude=longitude, latitude=latitude))
-        probabilities, centres = self._probabilities, self._model.clusters.centres
-        origins = np.concatenate([centres, self._idle_points])
-        drive_s = np.asarray((travel_time or self._straight_drive_s)(origins, pickup), np.float64)
-        if drive_s.shape != (len(origins),) or not (np.isfinite(drive_s) & (drive_s >= 0)).all():
-            raise InputError("travel_time must give finite seconds, 0 or more, for each origin")
+        pickup = np.array([position(longitude=longitude, latitude=latitude)])
+        refuse_swapped(pickup, self._model.spec.info.area)
+        if travel_time is not None and travel_times is not None:
+            raise InputError("give travel_time or travel_times, not both")
+        cabs, drives = self._cabs, self._drives(as_matrix(travel_time) or travel_times)
+        from_places_s, from_idle_s = cabs.drives_s(drives, pickup)
+        arrival_s = cabs.expected_arrivals_s(from_places_s, from_idle_s)[:, 0]
+        busy_s = busy_bands_s(cabs.futures.free_s, from_places_s[cabs.futures.place, 0], drives)
+        low_s, _, high_s = np.concatenate([busy_s, idle_bands_s(from_idle_s[:, 0], drives)]).T
 
-        rows = np.flatnonzero(self.predictions.status == status.OK)
-        busy_s = self._time_left().mean_s() + probabilities @ drive_s[: len(centres)].astype("f4")
-        arrival_s = np.concatenate([busy_s[rows], drive_s[len(centres) :]])
+        order = arrival_s.argsort(kind="stable")[: np.isfinite(arrival_s).sum()]
+        rows = np.concatenate([cabs.busy_rows, np.full(len(self._idle_ids), -1)])[order]
+        arrival_s = arrival_s[order]
+        # A long tail can put the mean outside the band.
+        band_s = np.fmin(low_s[order], arrival_s), np.fmax(high_s[order], arrival_s)
+        return Ranking(cabs.taxi_ids[order], arrival_s, rows >= 0, rows, *band_s)
+
+    def arrivals(self, jobs: Iterable[Job], *, travel_times: TravelTimes | None = None) -> Arrivals:
+        """The expected seconds from `now` until each cab could be at each job's pickup."""
+        cabs, checked = self._cabs, self._jobs(jobs)
+        sound_s = cabs.expected_arrivals_s(
+            *cabs.drives_s(self._drives(travel_times), checked.pickups)
+        )
+        if (barred := checked.barred(cabs.taxi_ids)) is not None:
+            sound_s[barred] = np.inf
+        arrival_s = np.full((len(cabs.taxi_ids), len(checked.ids)), np.nan)
+        arrival_s[:, checked.rows] = sound_s
+        return Arrivals(cabs.taxi_ids.copy(), cabs.is_busy, arrival_s)
+
+    def assign(
+        self,
+        jobs: Iterable[Job],
+        *,
+        travel_times: TravelTimes | None = None,
+        empty_weight: float = EMPTY_WEIGHT,
+    ) -> list[Step]:
+        """Plan all the waiting jobs together: a step for each, in their order.
+
+        A larger `empty_weight` spares empty driving, at the price of longer waits.
+        """
+        if _amount("empty_weight", empty_weight) > _MAX_EMPTY_WEIGHT:
+            raise InputError(f"empty_weight must be at most {_MAX_EMPTY_WEIGHT}")
+        return plan(self._cabs, self._jobs(jobs), self._drives(travel_times), float(empty_weight))
+
+    @cached_property
+    def _cabs(self) -> Cabs:
+        is_offered = self.predictions.status == status.OK
+        rows = np.flatnonzero(is_offered if self._offered is None else is_offered & self._offered)
         taxi_ids = np.concatenate([self.predictions.taxi_id[rows], self._idle_ids])
-        order = arrival_s.argsort(kind="stable")
-        rows = np.concatenate([rows, np.full(len(self._idle_ids), -1)])[order]
-        return Ranking(taxi_ids[order], arrival_s[order], rows >= 0, rows)
+        return Cabs(self._endings, rows, self._idle_points, taxi_ids)
 
-    @property
-    def _probabilities(self) -> Floats:
-        if self._distribution.probabilities is None:
-            raise ModelError(f"a {self._model.spec.info.recipe!r} model gives no probabilities")
-        return self._distribution.probabilities
+    def _jobs(self, jobs: Iterable[Job]) -> Jobs:
+        return Jobs(jobs, self._model.spec.info.area, self._now_s)
 
-    def _time_left(self) -> TimeLeft:
-        if self._distribution.remaining_s is None:
-            raise ModelError(f"a {self._model.spec.info.recipe!r} model gives no times")
-        as_of = self.predictions.as_of
-        # fmax makes the age 0 for a trip with no clock, and for a forecast with no `now`.
-        age_s = np.fmax((np.nan if self._now_s is None else self._now_s) - as_of, 0)
-        return TimeLeft(self._distribution.remaining_s, age_s)
+    def _drives(self, travel_times: TravelTimes | None) -> Drives:
+        return Drives(self._model.spec, self._now_s, travel_times)
 
-    def _straight_drive_s(self, origins: Floats, pickup: Floats) -> Floats:
-        return haversine_km(origins, pickup) * 1000 / self._model.spec.speed_m_per_s
+    def _deadline_s(self, free_within_s: float | None) -> float | None:
+        if free_within_s is None:
+            return None
+        self._model.require_destinations("free_within_s")
+        return _amount("free_within_s", free_within_s)
+
+    def _as_probability(self, chances: Floats, within_s: float | None) -> Floats:
+        """A place and a time together are no likelier than the time alone.
+
+        That bound is also the whole answer for a cab whose destination is known to be there.
+        """
+        chances[~self.predictions.ok] = np.nan
+        if within_s is None:
+            return chances.clip(0, 1)
+        return chances.clip(0, self.probability_free(within_s=within_s)[:, None])
+
+
+def _chunks(count: int) -> Iterable[slice]:
+    return (slice(first, first + _CABS_AT_ONCE) for first in range(0, count, _CABS_AT_ONCE))
 
 
 def _amount(name: str, value: object) -> float:
     if not isinstance(value, NUMBER) or not value >= 0:
         raise InputError(f"{name} must be a number, 0 or more")
     return float(value) if value < _BOUNDLESS else _BOUNDLESS
-
-
-def _positions(gather: Callable[[], Any], what: str) -> Floats:
-    try:
-        pairs = gather()
-        points = np.array(pairs, dtype=np.float64).reshape(len(pairs), 2)
-        if GLOBE.holds(points).all():
-            return points
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"{what} must be longitudes within 180 and latitudes within 90")
-
-
-def _as_probability(values: Floats) -> Floats:
-    return values.astype(np.float64).clip(0, 1)

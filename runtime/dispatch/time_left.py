@@ -7,7 +7,7 @@ from ..engine.spec import TIME_LEVELS
 
 # The cumulative hazard, -log P(still busy), at time zero and at each quantile.
 _HAZARDS = -np.log1p(-np.array([0.0, *TIME_LEVELS]))
-_SHORTEST_PIECE_S = 1e-3
+_SHORTEST_PIECE_S = 1e-6
 
 
 class TimeLeft:
@@ -19,7 +19,8 @@ class TimeLeft:
 
     def __init__(self, quantiles_s: Floats, age_s: Floats) -> None:
         edges_s = np.column_stack([np.zeros(len(age_s)), quantiles_s])
-        self._rates = np.diff(_HAZARDS) / np.maximum(np.diff(edges_s), _SHORTEST_PIECE_S)
+        edges_s += _SHORTEST_PIECE_S * np.arange(len(_HAZARDS))  # Quantiles may be equal.
+        self._rates = np.diff(_HAZARDS) / np.diff(edges_s)
         edges_s[:, -1] = np.inf
         edges_s = np.maximum(edges_s - age_s[:, None], 0)
         self._starts_s, self._widths_s = edges_s[:, :-1], np.diff(edges_s)
@@ -28,6 +29,14 @@ class TimeLeft:
         spent_s = np.clip(seconds - self._starts_s, 0, self._widths_s)
         probability: Floats = -np.expm1(-(self._rates * spent_s).sum(axis=1))
         return probability
+
+    def quantiles_s(self, levels: Floats) -> Floats:
+        """(cab, level)"""
+        rates, widths_s = self._rates[:, None], self._widths_s[:, None]
+        before = np.cumsum(rates[..., :-1] * widths_s[..., :-1], axis=2)
+        left = -np.log1p(-levels)[:, None] - np.pad(before, [(0, 0), (0, 0), (1, 0)])
+        seconds: Floats = (left / rates).clip(0, widths_s).sum(axis=2)
+        return seconds
 
     def mean_s(self) -> Floats:
         busy_at_end = np.exp(-np.cumsum(self._rates * self._widths_s, axis=1))

@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 from shapely.geometry import shape
 
-from ..core.arrays import Floats
+from ..core.arrays import Bools, Floats
 from ..core.errors import InputError
 from ..core.geo import GLOBE, Area
 from ..core.ids import id_text
@@ -65,6 +65,13 @@ class Zones:
                 raise InputError("no zone touches the model's area: GeoJSON is longitude first")
             self._cache[clusters] = shares
         return self._cache[clusters]
+
+    def _hold(self, points: Floats) -> Bools:
+        """(point, zone)"""
+        zones, inside = shapely.STRtree(shapely.points(points)).query(self._shapes, "contains")
+        held = np.zeros((len(points), len(self.names)), dtype=bool)
+        held[inside, zones] = True
+        return held
 
     def __getstate__(self) -> tuple[tuple[str, ...], list[Any]]:
         return self.names, self._shapes

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,27 +11,36 @@ import numpy as np
 from ..core.arrays import Floats, Ints
 from ..core.errors import InputError, ModelError
 from ..core.geo import GLOBE
-from ..core.predictions import LABELS, Prediction, Predictions
+from ..core.predictions import Prediction, Predictions
 from ..core.trips import Trip, Trips, as_columns
 from . import checksum, spec
 from .clusters import Clusters
-from .encoder import Encoder
+from .encoder import Encoder, Feed
 from .one_trip import OneTrip
+from .ride_time import ride_time
 from .screening import screen
 from .session import Session
 
 MAX_MODEL_BYTES = 1 << 29
 
 _SOUTH_WEST, _NORTH_EAST = np.array([[GLOBE.west, GLOBE.south], [GLOBE.east, GLOBE.north]])
-_FEW_TRIPS = 48  # Up to here, plain Python encodes them faster than numpy can start.
 _BLOCK_TRIPS = 8192  # Bounds the scratch arrays of a very large batch.
+_LAST, _DESTINATION = "last_km", "destination_km"
+
+Outputs = dict[str, Floats]
 
 
 class Distribution(NamedTuple):
-    """A row for each trip, NaN where it has no answer. None if the model does not give it."""
+    """A row for each trip, NaN where it has no answer. None if the model does not give it.
 
-    probabilities: Floats | None
+    The first three are the graph's outputs of those names.
+    """
+
+    probabilities: Floats | None  # All 0 where the destination is known.
     remaining_s: Floats | None
+    ride_terms: Floats | None
+    last_km: Floats | None
+    destination_km: Floats | None  # NaN where it is not known.
 
 
 class Model:
@@ -74,38 +82,53 @@ class Model:
         feed, _ = self.encoder.encode(Trips([self.spec.origin], [1]))
         return Clusters(self.plane, *self.session.run([spec.CENTRES, spec.SPREADS], feed))
 
+    @property
+    def takes_destinations(self) -> bool:
+        """Whether it knows the time left given where a trip ends."""
+        return spec.RIDE in self.session.widths
+
+    def require_destinations(self, purpose: str) -> None:
+        if self.takes_destinations:
+            return
+        upgrade = (
+            "it has format 1. Upgrade it with `dropoff train TRIPS --init OLD_RUN --out NEW_RUN`, "
+            "then export NEW_RUN"
+            if self._has_uncertainty
+            else f"its recipe, {self.spec.info.recipe!r}, gives no times. Train the default recipe"
+        )
+        raise ModelError(f"{purpose} needs a model that knows place and time together: {upgrade}")
+
     def predict(self, trip: Trip) -> Prediction:
         return self.one_trip.predict(trip) or self.predict_many(as_columns([trip]))[0][0]
 
     def predict_batch(self, trips: Iterable[Trip] | Trips) -> Predictions:
-        if (
-            isinstance(trips, list | tuple)
-            and 0 < len(trips) <= _FEW_TRIPS
-            and (encoded := self.one_trip.encode_few(trips))
-        ):
-            labels = {name: np.fromiter(map(attrgetter(name), trips), object) for name in LABELS}
-            answers = Predictions(len(trips), labels)
-            feed, answers.as_of[:] = encoded
-            self._fill(answers, slice(None), self.session.run(self.outputs, feed))
-            return answers
-        return self.predict_many(as_columns(trips))[0]
+        if not (encoded := self.one_trip.encode_few(trips)):
+            return self.predict_many(as_columns(trips))[0]
+        feed, as_of, labels = encoded
+        answers = Predictions(len(as_of), labels)
+        answers.as_of[:] = as_of
+        self._fill(answers, slice(None), self._run(self.outputs, feed))
+        return answers
 
     def predict_many(
         self, trips: Trips, *, with_distribution: bool = False
     ) -> tuple[Predictions, Distribution]:
         answers = Predictions(len(trips), trips.labels)
-        wanted = (spec.PROBABILITIES, spec.REMAINING) if with_distribution else ()
-        kept = {
-            name: np.empty((len(trips), self.session.widths[name]), np.float32)
-            for name in wanted
-            if name in self.session.widths
-        }
+        widths = self._distribution_widths if with_distribution else {}
+        kept = {name: np.empty((len(trips), width), np.float32) for name, width in widths.items()}
         for first in range(0, len(trips), _BLOCK_TRIPS):
             block = (
                 trips.between(first, first + _BLOCK_TRIPS) if len(trips) > _BLOCK_TRIPS else trips
             )
             self._answer_block(block, first, answers, kept)
-        return answers, Distribution(kept.get(spec.PROBABILITIES), kept.get(spec.REMAINING))
+        return answers, Distribution(*map(kept.get, Distribution._fields))
+
+    @cached_property
+    def _distribution_widths(self) -> dict[str, int]:
+        widths = self.session.widths | (
+            {_LAST: 2, _DESTINATION: 2} if self.takes_destinations else {}
+        )
+        return {name: widths[name] for name in Distribution._fields if name in widths}
 
     def _answer_block(
         self, block: Trips, first: int, answers: Predictions, kept: dict[str, Floats]
@@ -119,22 +142,46 @@ class Model:
             return
         rows = rows + first
         feed, answers.as_of[rows] = self.encoder.encode(trips)
-        names = self.outputs + [name for name in kept if name not in self.outputs]
-        outputs = self.session.run_in_chunks(names, feed)
-        self._fill(answers, rows, outputs)
-        for name, array in kept.items():
-            if len(rows) == len(answers):
-                kept[name] = outputs[names.index(name)]  # The usual case, which needs no copy.
-            else:
-                array[rows] = outputs[names.index(name)]
+        ends = np.full((len(rows), 2), np.nan) if trips.destination is None else trips.destination
+        known = np.flatnonzero(~np.isnan(ends[:, 0]))
+        if len(known):
+            self.require_destinations("a known destination")
 
-    def _fill(self, answers: Predictions, rows: Ints | slice, outputs: list[Floats]) -> None:
-        """`outputs` begins with those named in `self.outputs`."""
-        points = np.minimum(np.maximum(self.plane.to_degrees(outputs[0]), _SOUTH_WEST), _NORTH_EAST)
-        answers.longitude[rows], answers.latitude[rows] = points.T
+        wanted = {*self.outputs, *kept, *([spec.RIDE] if len(known) else [])}
+        outputs = self._run([name for name in self.session.widths if name in wanted], feed)
+        if spec.RIDE in outputs:
+            outputs[_LAST] = self.plane.to_km(trips.points[trips.ends - 1])
+            outputs[_DESTINATION] = self.plane.to_km(ends)
+        if len(known):
+            self._settle(outputs, known)
+        self._fill(answers, rows, outputs)
+        answers.longitude[rows[known]], answers.latitude[rows[known]] = ends[known].T
+        for name, array in kept.items():
+            if len(rows) == len(answers):  # The usual case, which needs no copy.
+                kept[name] = outputs[name].astype(np.float32, copy=False)
+            else:
+                array[rows] = outputs[name]
+
+    def _run(self, names: list[str], feed: Feed) -> Outputs:
+        return dict(zip(names, self.session.run_in_chunks(names, feed), strict=True))
+
+    def _settle(self, outputs: Outputs, known: Ints) -> None:
+        """Where the destination is known, only the time to get there is still in doubt."""
+        terms, last_km, end_km = (outputs[name][known] for name in (spec.RIDE, _LAST, _DESTINATION))
+        ride = ride_time(self.spec, terms, last_km, end_km[:, None])
+        outputs[spec.REMAINING][known] = np.hstack([*map(ride.quantile_s, spec.TIME_LEVELS)])
+        outputs[spec.RADIUS][known] = 0
+        if spec.PROBABILITIES in outputs:
+            outputs[spec.PROBABILITIES][known] = 0
+
+    def _fill(self, answers: Predictions, rows: Ints | slice, outputs: Outputs) -> None:
+        """The graph's outputs in users' units. `OneTrip.predict` does the same for one row."""
+        points = self.plane.to_degrees(outputs[spec.POINT])
+        on_globe = np.minimum(np.maximum(points, _SOUTH_WEST), _NORTH_EAST)
+        answers.longitude[rows], answers.latitude[rows] = on_globe.T
         if self._has_uncertainty:
-            radius_km, remaining_s = outputs[1:3]
-            answers.radius_m[rows] = radius_km[:, 0].astype(np.float64) * 1000
+            remaining_s = outputs[spec.REMAINING]
+            answers.radius_m[rows] = outputs[spec.RADIUS][:, 0].astype(np.float64) * 1000
             answers.remaining_s[rows] = remaining_s[:, spec.MEDIAN]
             answers.remaining_low_s[rows] = remaining_s[:, spec.LOW]
             answers.remaining_high_s[rows] = remaining_s[:, spec.HIGH]

@@ -10,29 +10,25 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from itertools import starmap
 from math import dist, isnan
-from operator import sub
+from operator import attrgetter, sub
 from typing import Any
 
 import numpy as np
 
 from ..core import status
+from ..core.arrays import Objects
 from ..core.clock import CALENDAR_FIELDS, LATEST_S, calendar, unix_seconds
-from ..core.geo import GLOBE, KM_PER_DEGREE
+from ..core.geo import GLOBE
 from ..core.ids import id_text
-from ..core.predictions import Prediction
+from ..core.predictions import LABELS, Prediction
 from ..core.status import BadTripError
 from ..core.trips import MAX_FIXES, Trip, fix_times
 from . import spec
 from .encoder import Encoder, Feed
 from .session import BoundCall, Session
-from .stray_fixes import (
-    JUMP_ALLOWANCE_KM,
-    MAX_SPEED_KM_PER_S,
-    SAFE_STEP_DEGREES,
-    WILD_BEYOND_KM,
-    WILD_GAP_S,
-)
+from .stray_fixes import SAFE_STEP_DEGREES, WILD_BEYOND_KM, WILD_GAP_S, can_drive
 
+_FEW_TRIPS = 48  # Up to here, plain Python encodes them faster than numpy can start.
 _UNUSUAL = (
     BadTripError,
     AttributeError,
@@ -113,19 +109,23 @@ class OneTrip:
     def bind(self) -> BoundCall:
         return BoundCall(self._session, self._inputs, self._outputs)
 
-    def encode_few(self, trips: Sequence[Trip]) -> tuple[Feed, Sequence[float]] | None:
-        """As `Encoder.encode`, or None if any trip needs screening."""
+    def encode_few(self, trips: object) -> tuple[Feed, Sequence[float], dict[str, Objects]] | None:
+        """As `Encoder.encode`, with the labels. None unless they are a few ordinary trips."""
+        if not (isinstance(trips, list | tuple) and 0 < len(trips) <= _FEW_TRIPS):
+            return None
         try:
             rows, as_of = zip(*map(self.encode, trips), strict=True)
             table = np.frombuffer(b"".join(starmap(self._row.pack, rows))).reshape(len(rows), -1)
         except _UNUSUAL:
             return None
         ids = len(self._ids)
-        return {
+        feed: Feed = {
             spec.IDS: table[:, :ids].astype(np.int64),
             spec.WINDOW: table[:, ids:-1].astype(np.float32),
             spec.ELAPSED: table[:, -1:].astype(np.float32),
-        }, as_of
+        }
+        labels = {name: np.fromiter(map(attrgetter(name), trips), object) for name in LABELS}
+        return feed, as_of, labels
 
     def encode(self, trip: Trip) -> tuple[list[float], float]:
         """The inputs end to end, and the last fix's time. Raises on anything unusual."""
@@ -150,7 +150,9 @@ class OneTrip:
             in_range = 0 <= times[0] <= times[-1] <= min(times[0] + WILD_GAP_S, LATEST_S)
             if isnan(sum(times)) or not in_range or times != sorted(times):
                 raise ValueError
-            if max(steps) > SAFE_STEP_DEGREES and _may_jump(steps, times):
+            if max(steps) > SAFE_STEP_DEGREES and not all(
+                map(can_drive, points, points[1:], map(sub, times[1:], times))
+            ):
                 raise ValueError
             window, elapsed_s = self._window.of_one_timed(points, times)
             start_s, as_of = times[0] if isnan(start_s) else start_s, times[-1]
@@ -164,10 +166,3 @@ class OneTrip:
             values += (longitude - origin_east) * km_east, (latitude - origin_north) * km_north
         values.append(elapsed_s)
         return values, as_of
-
-
-def _may_jump(steps_degrees: list[float], times: list[float]) -> bool:
-    return any(
-        step * KM_PER_DEGREE > JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * seconds
-        for step, seconds in zip(steps_degrees[1:], map(sub, times[1:], times), strict=True)
-    )

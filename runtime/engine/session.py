@@ -29,6 +29,7 @@ GPU_SETUP = (
 )
 # On a CPU, a chunk's activations stay in the cache. On either device, chunks bound the memory.
 CHUNK_ROWS = {"cpu": 512, "cuda": 8192}
+_DTYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64}
 _FATAL_ONLY = 4
 _PRELOADING = threading.Lock()
 
@@ -49,7 +50,7 @@ class Session:
             raise ModelError(f"it is not a whole ONNX file ({_first_line(error)})") from None
         if device != "cpu":
             try:
-                self._session, self.device = _open_on_gpu(graph), "cuda"
+                self._session, self.device = _proven(_open_on_gpu(graph)), "cuda"
             except DeviceError:
                 if device == "cuda":
                     raise
@@ -163,6 +164,21 @@ def _open_on_gpu(graph: bytes) -> Any:
         raise DeviceError(f"CUDA did not start ({_first_line(error)})") from None
     if provider not in session.get_providers():
         raise DeviceError("CUDA did not start: it needs an NVIDIA GPU and a driver for CUDA 13")
+    return session
+
+
+def _proven(session: Any) -> Any:
+    """CUDA can open and then be unable to run, as on a card too old for the wheel's kernels."""
+    try:
+        feed = {
+            tensor.name: np.zeros((1, *tensor.shape[1:]), _DTYPES[tensor.type])
+            for tensor in session.get_inputs()
+        }
+        session.run(None, feed)
+    except Exception as error:
+        raise DeviceError(
+            f"CUDA started, but cannot run the model ({_first_line(error)})"
+        ) from None
     return session
 
 

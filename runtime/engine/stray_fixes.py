@@ -3,11 +3,14 @@
 Each rule takes trips in time order, and says which of their fixes to keep.
 """
 
+import math
+
 import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints, spans
 from ..core.geo import KM_PER_DEGREE, Area, km_per_degree
 from ..core.trips import Trips
+from .window import Point
 
 # No fare goes this far beyond the service area: such a fix is a receiver's fault, like (0, 0).
 WILD_BEYOND_KM = 600.0
@@ -20,6 +23,13 @@ MAX_SPEED_KM_PER_S = 200 / 3600
 SAFE_STEP_DEGREES = JUMP_ALLOWANCE_KM / KM_PER_DEGREE
 
 _WITNESSES = (-2, -1, 1, 2)  # Two on a side, so that one bad fix does not discredit its neighbour.
+
+
+def can_drive(first: Point, second: Point, seconds: float) -> bool:
+    """Whether a cab gets between two places in that time: `borne_out`'s test, for one pair."""
+    east_degrees = (first[0] - second[0]) * math.cos(math.radians(first[1]))
+    apart_km = KM_PER_DEGREE * math.hypot(east_degrees, first[1] - second[1])
+    return apart_km <= JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * abs(seconds)
 
 
 def on_one_clock(trips: Trips, times: Floats) -> Bools | None:

@@ -28,10 +28,14 @@ SIGNATURES = {
     "Predictor.forecast": "trips * now idle",
     "Predictor.reload": "model",
     "Forecast.likely_areas": "count * within_m",
-    "Forecast.probability_near": "* latitude longitude within_m",
-    "Forecast.probability_in": "zones",
+    "Forecast.probability_near": "* latitude longitude within_m free_within_s",
+    "Forecast.probability_in": "zones * free_within_s",
     "Forecast.probability_free": "* within_s",
-    "Forecast.rank": "* latitude longitude travel_time",
+    "Forecast.rank": "* latitude longitude travel_time travel_times",
+    "Forecast.supply": "zones * within_s",
+    "Forecast.arrivals": "jobs * travel_times",
+    "Forecast.assign": "jobs * travel_times empty_weight",
+    "Job": "job_id * latitude longitude requested_at pickup_at allowed",
     "Fleet": "predictor * stale_after_s expire_after_s",
     "Fleet.trip_started": "taxi_id * time trip_id call_type caller_id stand_id day_type",
     "Fleet.fix": "taxi_id * time latitude longitude",
@@ -58,7 +62,8 @@ def test_reference_vectors(model):
 def test_public_names(tiny):
     errors = "DeviceError DropoffError InputError ModelError"
     classes = "Fleet Forecast Prediction Predictions Predictor Trip Trips"
-    assert set(runtime.__all__) == {*errors.split(), *classes.split()}
+    dispatch = "Arrivals Job LikelyAreas Ranking Step Supply"
+    assert set(runtime.__all__) == {*errors.split(), *classes.split(), *dispatch.split()}
     assert all(issubclass(getattr(runtime, name), runtime.DropoffError) for name in errors.split())
     assert [*inspect.signature(Zones).parameters] == ["geojson"]
     info = "id recipe area timezone first_date last_date interval_s inputs validation credit"

@@ -1,0 +1,61 @@
+"""The time that it takes to drive to a pickup: by the caller's roads, or by the model."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.arrays import Floats
+from ..core.errors import InputError
+from ..core.geo import Area, distances_km
+from ..engine.drive_time import drive_time
+from ..engine.spec import Spec
+
+# From (n, 2) origins and (m, 2) pickups, both longitude first, to (n, m) seconds.
+TravelTimes = Callable[[Floats, Floats], ArrayLike]
+# The same for one pickup, given as a pair, to (n,) seconds.
+TravelTime = Callable[[Floats, Floats], ArrayLike]
+
+SWAPPED = (
+    "the pickup (longitude {:g}, latitude {:g}) is outside the model's area; "
+    "swapping longitude and latitude would fit"
+)
+
+
+class Drives:
+    def __init__(self, spec: Spec, now_s: float | None, travel_times: TravelTimes | None) -> None:
+        if not (travel_times is None or callable(travel_times)):
+            raise InputError("travel times must come from a function of origins and pickups")
+        self._spec, self._now_s, self._travel_times = spec, now_s, travel_times
+        self._scale = drive_time(spec, np.ones(1)).scale.item()
+
+    def seconds(self, origins: Floats, pickups: Floats) -> Floats:
+        """(origin, pickup): the usual time, which is infinite where there is no way."""
+        if self._travel_times is None or not (len(origins) and len(pickups)):
+            return drive_time(self._spec, distances_km(origins, pickups), self._now_s).median_s
+        given = self._travel_times(origins.copy(), pickups.copy())
+        try:
+            seconds = np.array(given, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the travel times are not an array of numbers ({error})") from None
+        if seconds.shape != (wanted := (len(origins), len(pickups))):
+            raise InputError(f"the travel times have shape {seconds.shape}, not {wanted}")
+        seconds[~np.isfinite(seconds)] = np.inf
+        if (seconds < 0).any():
+            raise InputError("a travel time is negative: give NaN or infinity if there is no way")
+        return seconds
+
+    def slowness(self, levels: Floats) -> Floats:
+        """A drive's time at these quantiles, as a multiple of its usual time."""
+        return (levels / (1 - levels)) ** self._scale
+
+
+def as_matrix(travel_time: TravelTime | None) -> TravelTimes | None:
+    if travel_time is None:
+        return None
+    return lambda origins, pickups: np.asarray(travel_time(origins, pickups[0]))[..., None]
+
+
+def refuse_swapped(pickups: Floats, area: Area) -> None:
+    if (swapped := area.holds_only_swapped(pickups)).any():
+        raise InputError(SWAPPED.format(*pickups[swapped.argmax()]))

@@ -1,0 +1,128 @@
+"""A customer's request, and what to do about it."""
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Bools, Objects
+from ..core.clock import Instant, unix_seconds
+from ..core.errors import InputError
+from ..core.geo import Area, position
+from ..core.ids import Id, id_text
+from ..engine.stray_fixes import WILD_BEYOND_KM
+from .drives import SWAPPED
+
+MAX_JOBS = 5_000
+SEND, HOLD, WAIT = "send", "hold", "wait"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A pickup that has no cab yet. The longer since `requested_at`, the more it counts.
+
+    With `pickup_at` it is booked for then. With `allowed` only those taxi ids may take it.
+    """
+
+    job_id: Id
+    _: KW_ONLY
+    latitude: float
+    longitude: float
+    requested_at: Instant | None = None
+    pickup_at: Instant | None = None
+    allowed: Collection[Id] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """For one job: "send" this idle cab now, "hold" for that busy one, or "wait".
+
+    The times are the cab's arrival at the pickup, in seconds from the forecast's `now`: the
+    median, and its 10% and 90% quantiles.
+    """
+
+    job_id: str | None
+    taxi_id: str | None
+    action: str
+    arrival_s: float | None = None
+    arrival_low_s: float | None = None
+    arrival_high_s: float | None = None
+    message: str | None = None
+
+
+class _Checked(NamedTuple):
+    longitude: float
+    latitude: float
+    waited_s: float
+    due_in_s: float  # NaN unless it is booked.
+
+
+class Jobs:
+    """The sound jobs as columns, with their `rows` among all, and the others' `faults`."""
+
+    def __init__(self, jobs: Iterable[Job], area: Area, now_s: float | None) -> None:
+        given = list(jobs) if isinstance(jobs, Iterable) else None
+        if given is None:
+            raise InputError("expected a list of Job objects")
+        if len(given) > MAX_JOBS:
+            raise InputError(f"at most {MAX_JOBS:,} jobs can be planned at once")
+        self._area, self._reach, self._now_s = area, area.grown(WILD_BEYOND_KM), now_s
+        self.ids = [id_text(job.job_id) if isinstance(job, Job) else None for job in given]
+        self.faults: dict[int, str] = {}
+        self.rows: list[int] = []
+        self._allowed: dict[int, set[str | None]] = {}
+
+        sound: dict[object, _Checked] = {}
+        for row, (job_id, job) in enumerate(zip(self.ids, given, strict=True)):
+            try:
+                if job_id in sound:  # It would get a second cab.
+                    raise InputError("an earlier job has the same id")
+                checked = self._checked(job)
+                if job.allowed is not None:
+                    self._allowed[len(sound)] = _taxi_ids(job.allowed)
+                sound[job_id or row] = checked
+                self.rows.append(row)
+            except InputError as error:
+                self.faults[row] = str(error)
+        table = np.array(list(sound.values())).reshape(-1, len(_Checked._fields))
+        self.pickups, self.waited_s, self.due_in_s = table[:, :2], table[:, 2], table[:, 3]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def barred(self, taxi_ids: Objects) -> Bools | None:
+        """(cab, job): which cabs each job does not allow. None if every job allows them all."""
+        if not self._allowed:
+            return None
+        barred, names = np.zeros((len(taxi_ids), len(self)), dtype=bool), taxi_ids.tolist()
+        for column, allowed in self._allowed.items():
+            barred[:, column] = [name not in allowed for name in names]
+        return barred
+
+    def _checked(self, job: Job) -> _Checked:
+        if not isinstance(job, Job):
+            raise InputError(f"expected a Job, not {job!r:.40}")
+        pickup = position(longitude=job.longitude, latitude=job.latitude)
+        if not self._area.holds_one(pickup):
+            if self._area.holds_one(pickup[::-1]):
+                raise InputError(SWAPPED.format(*pickup))
+            if not self._reach.holds_one(pickup):
+                raise InputError(
+                    f"the pickup is over {WILD_BEYOND_KM:.0f} km from the model's area"
+                )
+        requested_s, pickup_s = unix_seconds(job.requested_at), unix_seconds(job.pickup_at)
+        if self._now_s is None:
+            if not math.isnan(pickup_s):
+                raise InputError("a job with pickup_at needs a forecast that was given `now`")
+            return _Checked(*pickup, 0.0, math.nan)
+        waited_s = self._now_s - requested_s
+        return _Checked(*pickup, waited_s if waited_s > 0 else 0.0, pickup_s - self._now_s)
+
+
+def _taxi_ids(allowed: Collection[Id]) -> set[str | None]:
+    # One id as text would otherwise be read letter by letter.
+    if isinstance(allowed, str | bytes) or not isinstance(allowed, Collection):
+        raise InputError(f"allowed must be a list of taxi ids, not {allowed!r:.40}")
+    return set(map(id_text, allowed)) - {None}
