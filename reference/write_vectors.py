@@ -10,8 +10,9 @@ from runtime import Predictor, Trip
 from runtime.core.geo import KM_PER_DEGREE
 from runtime.core.predictions import NUMBER_FIELDS
 from runtime.core.trips import as_columns
+from runtime.engine.model import Model
 from runtime.engine.screening import screen
-from runtime.engine.spec import ELAPSED, IDS, WINDOW, Spec
+from runtime.engine.spec import ELAPSED, IDS, WINDOW
 from runtime.predictor import model_of
 
 TOLERANCES = (
@@ -25,9 +26,9 @@ def instant(text: str) -> int:
     return int(datetime.fromisoformat(text).timestamp())
 
 
-def raw_trips(model: Spec) -> dict[str, dict[str, Any]]:
-    start, (longitude, latitude) = instant("2014-08-14T17:57:17Z"), model.origin
-    known = {name: ids[0] for name, ids in model.vocabularies.items()}
+def raw_trips(model: Model) -> dict[str, dict[str, Any]]:
+    start, (longitude, latitude) = instant("2014-08-14T17:57:17Z"), model.spec.origin
+    known = {name: ids[0] for name, ids in model.spec.vocabularies.items()}
 
     def drive(fixes: int, **fields: Any) -> dict[str, Any]:
         curve = [(longitude + 0.0008 * i, latitude + 0.004 * math.sin(i / 6)) for i in range(fixes)]
@@ -39,7 +40,7 @@ def raw_trips(model: Spec) -> dict[str, dict[str, Any]]:
     def timed(*seconds: float) -> dict[str, Any]:
         return drive(len(seconds), times=[start + s for s in seconds], start_time=None)
 
-    points, far = drive(9)["points"], [longitude, round(model.info.area.north + 0.5, 6)]
+    points, far = drive(9)["points"], [longitude, round(model.spec.info.area.north + 0.5, 6)]
     away_s = round((far[1] - latitude) * KM_PER_DEGREE / 120 * 3600)
     return {
         **{f"{count} fixes": drive(count, **known) for count in (1, 2, 4, 12, 45)},
@@ -74,6 +75,12 @@ def raw_trips(model: Spec) -> dict[str, dict[str, Any]]:
         "longitude and latitude swapped": drive(0, points=[point[::-1] for point in points]),
         "beyond the pole": drive(0, points=[*points, [longitude, 91]]),
         "milliseconds": drive(3, start_time=start * 1000),
+        "a wild destination": drive(9, destination=[0, 0]),
+        "a swapped destination": drive(9, destination=points[0][::-1]),
+    } | {
+        f"a known destination {name}": drive(9, destination=place, **known)
+        for name, place in {"here": points[-1], "behind": points[0], "out of town": far}.items()
+        if model.takes_destinations
     }
 
 
@@ -98,6 +105,6 @@ def case(predictor: Predictor, name: str, fields: dict[str, Any]) -> dict[str, A
 
 if __name__ == "__main__":
     served = Predictor(sys.argv[1])
-    cases = (json.dumps(case(served, *item)) for item in raw_trips(model_of(served).spec).items())
+    cases = (json.dumps(case(served, *item)) for item in raw_trips(model_of(served)).items())
     print(f'{{"model_id": "{served.info.id}", "tolerances": {json.dumps(TOLERANCES)}, "cases": [')
     print(",\n".join(cases), "]}", sep="\n")

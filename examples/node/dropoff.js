@@ -1,4 +1,5 @@
 // A host for a Dropoff model, written from docs/model-file.md.
+import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import * as ort from "onnxruntime-web";
 import protobuf from "protobufjs";
@@ -9,6 +10,7 @@ const WILD_BEYOND_KM = 600;
 const WILD_GAP_S = 4 * 3600;
 const JUMP_ALLOWANCE_KM = 2;
 const MAX_SPEED_KM_PER_S = 200 / 3600;
+const RIDE_REACHES_KM = [0.03, 0.3, 3];
 const DAY_MS = 86_400_000;
 
 // onnxruntime's JavaScript binding does not show a model's metadata.
@@ -26,11 +28,17 @@ const holds = (box, [longitude, latitude], [across, up] = [0, 0]) =>
   longitude >= box.west - across && longitude <= box.east + across &&
   latitude >= box.south - up && latitude <= box.north + up;
 
+const middleScale = (area) => kmPerDegree((area.south + area.north) / 2);
+const isWild = (area, point) => !holds(area, point, middleScale(area).map((km) => WILD_BEYOND_KM / km));
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
 export class Predictor {
   static async open(path) {
     const bytes = await readFile(path);
-    const spec = JSON.parse(ModelProto.decode(bytes).metadata.find(({ key }) => key === "dropoff").value);
-    if (spec.format_version !== 1) throw new Error(`cannot read format ${spec.format_version}`);
+    const metadata = new Map(ModelProto.decode(bytes).metadata.map(({ key, value }) => [key, value]));
+    if (metadata.has("dropoff_sha256")) verify(bytes, metadata.get("dropoff_sha256"));
+    const spec = JSON.parse(metadata.get("dropoff"));
+    if (![1, 2].includes(spec.format_version)) throw new Error(`cannot read format ${spec.format_version}`);
     ort.env.wasm.numThreads = 1;
     return new Predictor(spec, await ort.InferenceSession.create(bytes));
   }
@@ -59,6 +67,13 @@ export class Predictor {
       elapsed_s: new ort.Tensor("float32", inputs.elapsed_s, [1, 1]),
       ids: new ort.Tensor("int64", inputs.ids.map(BigInt), [1, inputs.ids.length]),
     });
+    if (trip.destination != null) {
+      if (!outputs.ride_terms) throw new Error("a known destination needs a model of format 2");
+      const [longitude, latitude] = trip.destination;
+      const toGo = this.toKm(trip.destination).map((km, i) => km - inputs.window_km.at(i - 2));
+      const [remaining_low_s, remaining_s, remaining_high_s] = rideTimes(outputs.ride_terms.data, toGo, [0.1, 0.5, 0.9]);
+      return { status, latitude, longitude, radius_m: 0, remaining_s, remaining_low_s, remaining_high_s, as_of };
+    }
     const [longitude, latitude] = this.spec.origin.map((zero, i) => zero + outputs.point_km.data[i] / this.scale[i]);
     const [remaining_low_s, , remaining_s, , remaining_high_s] = outputs.remaining_s?.data ?? [];
     const radius_m = outputs.radius_km && outputs.radius_km.data[0] * 1000;
@@ -66,7 +81,8 @@ export class Predictor {
   }
 
   screen(trip) {
-    const { times, start_time } = trip;
+    const { times, start_time, destination } = trip;
+    const { area } = this.spec.info;
     const points = trip.points ?? [];
     const isPair = (point) => Array.isArray(point) && point.length === 2 && point.every((x) => typeof x === "number");
     if (!Array.isArray(points) || !points.every(isPair)) return "malformed";
@@ -76,17 +92,21 @@ export class Predictor {
     if (!points.length) return "empty_trace";
     if (!points.flat().every(Number.isFinite)) return "not_finite";
     if (!points.every((point) => holds(GLOBE, point))) return "out_of_range";
-    if (!points.some((point) => holds(this.spec.info.area, point))) return "outside_area";
+    if (!points.some((point) => holds(area, point))) return "outside_area";
+    if (destination != null) {
+      if (!isPair(destination) || !holds(GLOBE, destination) || isWild(area, destination)) return "bad_destination";
+      if (!holds(area, destination) && holds(area, destination.toReversed())) return "bad_destination";
+    }
     return this.soundFixes(trip).length ? "ok" : "bad_time";
   }
 
   // The trip's fixes in time order, without the tracker's faults.
   soundFixes({ points, times, start_time }) {
     const { area, interval_s } = this.spec.info;
-    const scale = kmPerDegree((area.south + area.north) / 2);
+    const scale = middleScale(area);
     const placed = points
       .map((point, i) => ({ point, time: times?.[i] ?? (start_time ?? 0) + i * interval_s }))
-      .filter(({ point }) => holds(area, point, scale.map((km) => WILD_BEYOND_KM / km)))
+      .filter(({ point }) => !isWild(area, point))
       .sort((a, b) => a.time - b.time);
     const dated = longestRun(placed, start_time);
     const canDrive = (a, b) =>
@@ -104,15 +124,18 @@ export class Predictor {
 
     const steps = Math.ceil((last - first) / interval_s - 0.001);
     const window_km = this.spec.slots.flatMap(([fraction, offset]) => {
-      const step = Math.min(Math.max(Math.floor(fraction * steps) + offset, 0), steps);
-      const point = positionAt(fixes, Math.max(last - (steps - step) * interval_s, first));
-      return point.map((degrees, i) => (degrees - this.spec.origin[i]) * this.scale[i]);
+      const step = clamp(Math.floor(fraction * steps) + offset, 0, steps);
+      return this.toKm(positionAt(fixes, Math.max(last - (steps - step) * interval_s, first)));
     });
 
     const start = trip.start_time ?? (trip.times ? first : null);
     const calendar = start === null ? {} : this.calendar(start);
     const ids = inputs.map((name) => calendar[name] ?? this.rows[name]?.get(idKey(trip[name])) ?? 0);
     return { window_km, elapsed_s: [last - first], ids, as_of: start === null ? null : last };
+  }
+
+  toKm(point) {
+    return point.map((degrees, i) => (degrees - this.spec.origin[i]) * this.scale[i]);
   }
 
   calendar(seconds) {
@@ -124,6 +147,23 @@ export class Predictor {
     const week = 1 + Math.floor((thursday - Date.UTC(thursday.getUTCFullYear(), 0, 1)) / (7 * DAY_MS));
     return { week, weekday, quarter_hour: 1 + hour * 4 + Math.floor(minute / 15) };
   }
+}
+
+function verify(bytes, digest) {
+  const covered = bytes.subarray(0, bytes.lastIndexOf("dropoff_sha256") - 4);
+  if (createHash("sha256").update(covered).digest("hex") !== digest) throw new Error("the model file is damaged");
+}
+
+function rideTimes(terms, [east, north], levels) {
+  let [logMedian, logScale] = terms;
+  RIDE_REACHES_KM.forEach((reach, i) => {
+    const [far, spread, eastward, northward] = terms.slice(2 + 4 * i);
+    const padded = Math.hypot(east, north) + reach;
+    logMedian += far * Math.log(padded) + (eastward * east + northward * north) / padded;
+    logScale += spread * Math.log(padded);
+  });
+  const [median, scale] = [Math.exp(clamp(logMedian, -3, 11)), Math.exp(clamp(logScale, -4, 1))];
+  return levels.map((level) => median * (level / (1 - level)) ** scale);
 }
 
 function idKey(id) {
