@@ -6,14 +6,17 @@ from .core.trips import Trip, Trips
 from .dispatch.forecast import Forecast
 from .dispatch.jobs import Job, Step
 from .dispatch.results import Arrivals, LikelyAreas, Ranking, Supply
-from .fleet.fleet import Fleet
+from .fleet.fleet import Cab, Fleet
+from .fleet.outcomes import FleetStats
 from .predictor import Predictor
 
 __all__ = [
     "Arrivals",
+    "Cab",
     "DeviceError",
     "DropoffError",
     "Fleet",
+    "FleetStats",
     "Forecast",
     "InputError",
     "Job",

@@ -1,97 +1,57 @@
 """The live state of a fleet, built from events in whatever order they arrive."""
 
-import math
 import threading
-from array import array
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Any, Self
 
 import numpy as np
 
+from ..core.arrays import Ints
 from ..core.clock import Instant, required_seconds
-from ..core.errors import InputError
+from ..core.errors import DropoffError, InputError
+from ..core.fix_order import Point
 from ..core.geo import position
 from ..core.ids import Id, id_text
-from ..core.predictions import Predictions, mark_stale
-from ..core.trips import LABEL_FIELDS, MAX_FIXES, Trips
+from ..core.predictions import Prediction, Predictions
+from ..core.trips import Trip, Trips
 from ..dispatch.forecast import Forecast
-from ..engine.stray_fixes import WILD_BEYOND_KM
-from ..predictor import Predictor
+from ..engine.model import Model
+from ..engine.screening import screen
+from ..predictor import Predictor, model_of
+from . import history, outcomes
+from .board import IDLE, STALE, STATES, UNAVAILABLE, Board, Scene
+from .history import CabLog, Mark
+from .outcomes import FleetStats
+from .roster import Roster
+from .rules import Rules
+from .snapshot import decode, encode
+from .track import HIRED, NO_FLAG, VACANT
 
-_MAX_MARKS = 1024
-
-BUSY, IDLE, STALE, UNKNOWN = "busy", "idle", "stale", "unknown"
-
-
-class _Mark(NamedTuple):
-    """The start or the end of a trip. Of two in the same second, the start is the later."""
-
-    time_s: float
-    is_start: bool
-
-
-_NO_MARK = _Mark(-math.inf, is_start=False)
+_FLAGS = {None: NO_FLAG, False: VACANT, True: HIRED}
+_STATE_NAMES = np.array(STATES, object)
 
 
-@dataclass
-class _Cab:
-    """What has been heard from one cab. Its fixes are in order of time."""
+@dataclass(slots=True)
+class Cab:
+    """One cab at one instant. The position is that of its last usable fix, taken at `as_of`."""
 
-    marks: dict[_Mark, dict[str, Id]] = field(default_factory=dict)  # With the trip's ids.
-    # Flat arrays can be joined into columns with no work for each fix.
-    times: "array[float]" = field(default_factory=lambda: array("d"))
-    points: "array[float]" = field(default_factory=lambda: array("d"))
-
-    def add_mark(self, mark: _Mark, labels: dict[str, Id]) -> None:
-        self.marks.setdefault(mark, {}).update(labels)
-        if len(self.marks) > _MAX_MARKS:
-            del self.marks[min(self.marks)]
-
-    def add_fix(self, time_s: float, point: tuple[float, float]) -> None:
-        place = bisect_left(self.times, time_s)
-        if place < len(self.times) and self.times[place] == time_s:
-            # The same choice whichever of the two came first.
-            self.points[2 * place : 2 * place + 2] = array("d", max(point, self.point(place)))
-            return
-        self.times.insert(place, time_s)
-        self.points[2 * place : 2 * place] = array("d", point)
-        self._drop_fixes(len(self.times) - MAX_FIXES)
-
-    def point(self, place: int) -> tuple[float, float]:
-        return self.points[2 * place], self.points[2 * place + 1]
-
-    def mark_at(self, now_s: float) -> _Mark:
-        return max((mark for mark in self.marks if mark.time_s <= now_s), default=_NO_MARK)
-
-    def fixes_between(self, first_s: float, last_s: float) -> range:
-        return range(bisect_left(self.times, first_s), bisect_right(self.times, last_s))
-
-    def forget_before(self, *, marks_s: float, fixes_s: float) -> None:
-        self.marks = {mark: ids for mark, ids in self.marks.items() if mark.time_s >= marks_s}
-        self._drop_fixes(bisect_left(self.times, fixes_s))
-
-    def _drop_fixes(self, count: int) -> None:
-        if count > 0:
-            del self.times[:count], self.points[: 2 * count]
-
-
-class _View(NamedTuple):
-    """One cab at one instant."""
-
-    name: str
-    cab: _Cab
-    mark: _Mark
-    fixes: range
+    taxi_id: str
     state: str
+    latitude: float | None
+    longitude: float | None
+    as_of: float | None
+    message: str | None
+    prediction: Prediction | None
 
 
 class Fleet:
     """Takes events as they come and answers for every cab at once. Threads may share it.
 
     Time only ever comes from the caller. A cab with no fix for `stale_after_s` is stale, and one
-    not heard from for `expire_after_s` is forgotten at the next query.
+    not heard from for `expire_after_s` is left out. No query changes the answer to a later one.
     """
 
     def __init__(
@@ -100,16 +60,62 @@ class Fleet:
         *,
         stale_after_s: float = 300.0,
         expire_after_s: float = 3600.0,
+        max_cabs: int = 100_000,
+        keep_flickers: bool = False,
     ) -> None:
-        if not 0 < stale_after_s <= expire_after_s:
-            raise InputError("stale_after_s must be above 0, and at most expire_after_s")
         self._predictor = predictor
-        self._stale_after_s, self._expire_after_s = stale_after_s, expire_after_s
-        self._cabs: dict[str, _Cab] = {}
-        self._lock = threading.Lock()
+        self._roster = Roster(
+            Rules(float(stale_after_s), float(expire_after_s), int(max_cabs), bool(keep_flickers))
+        )
+        self._board: Board | None = None
+        self._asked_s = -inf
+        # Events wait for the roster's lock alone, so they go on while the model runs.
+        self._roster_lock, self._board_lock = threading.Lock(), threading.Lock()
+
+    @classmethod
+    def restore(
+        cls, snapshot: bytes, predictor: Predictor, *, stale_after_s: float | None = None
+    ) -> Self:
+        """The fleet that made a snapshot, with its settings unless one is given, on any model."""
+        fleet = cls(predictor)
+        fleet._roster, fleet._asked_s = decode(snapshot)
+        if stale_after_s is not None:
+            fleet._roster.rules = replace(fleet._roster.rules, stale_after_s=float(stale_after_s))
+        return fleet
+
+    def snapshot(self) -> bytes:
+        """All that the fleet knows, in a format that later releases will read."""
+        with self._roster_lock:
+            return encode(self._roster, self._asked_s)
 
     def __len__(self) -> int:
-        return len(self._cabs)
+        """The cabs that had not expired at the latest query."""
+        with self._roster_lock:
+            expired_s = self._asked_s - self._roster.rules.expire_after_s
+            return sum(log.latest_s(inf) > expired_s for log in self._roster.logs.values())
+
+    # Events
+
+    def fix(
+        self,
+        taxi_id: Id,
+        *,
+        time: Instant,
+        latitude: float,
+        longitude: float,
+        occupied: bool | None = None,
+    ) -> None:
+        """A position. With `occupied`, the meter's flag, fixes also start and end trips."""
+        roster, area = self._roster, self._predictor.info.area
+        with self._roster_lock:
+            try:  # As `_event`, which would double the cost of nearly every event.
+                time_s = required_seconds(time)
+                point, flag = position(longitude=longitude, latitude=latitude), _flag(occupied)
+                log = roster.log_for(_name(taxi_id), time_s, area)
+            except InputError:
+                roster.refused += 1
+                raise
+            log.add_fix(time_s, point, flag, area, roster.rules)
 
     def trip_started(
         self,
@@ -123,90 +129,185 @@ class Fleet:
         day_type: Id = None,
     ) -> None:
         """The cab's trace is its fixes from `time` on, including any that have already come."""
-        time_s = required_seconds(time)
-        values = (trip_id, taxi_id, call_type, caller_id, stand_id, day_type)
-        given: dict[str, Id] = {
-            k: v for k, v in zip(LABEL_FIELDS, values, strict=True) if v is not None
+        given = {
+            "trip_id": trip_id,
+            "call_type": call_type,
+            "caller_id": caller_id,
+            "stand_id": stand_id,
+            "day_type": day_type,
         }
-        with self._lock:
-            self._cab(taxi_id).add_mark(_Mark(time_s, is_start=True), given)
+        labels = {field: text for field, value in given.items() if (text := id_text(value))}
+        with self._event():
+            self._mark(taxi_id, time, history.START, labels.get("trip_id"), labels)
 
-    def fix(self, taxi_id: Id, *, time: Instant, latitude: float, longitude: float) -> None:
-        """A cab first seen here is "unknown", and in no answer, until its trip starts or ends."""
-        time_s, point = required_seconds(time), position(longitude=longitude, latitude=latitude)
-        with self._lock:
-            self._cab(taxi_id).add_fix(time_s, point)
+    def trip_ended(self, taxi_id: Id, *, time: Instant, trip_id: Id = None) -> None:
+        """The cab is idle from `time` on, unless its trip has another `trip_id`.
 
-    def trip_ended(self, taxi_id: Id, *, time: Instant) -> None:
-        """The cab is idle from `time` on. This also announces a cab that has had no trip yet."""
-        time_s = required_seconds(time)
-        with self._lock:
-            self._cab(taxi_id).add_mark(_Mark(time_s, is_start=False), {})
+        This also announces a cab that has had no trip yet.
+        """
+        with self._event():
+            self._mark(taxi_id, time, history.END, id_text(trip_id))
+
+    def destination_known(
+        self, taxi_id: Id, *, time: Instant, latitude: float, longitude: float
+    ) -> None:
+        """Where the trip under way ends, or the one that an unavailable cab is about to start."""
+        with self._event():
+            point = position(longitude=longitude, latitude=latitude)
+            _check_destination(model_of(self._predictor), point)
+            self._mark(taxi_id, time, history.DESTINATION, detail=point)
+
+    def unavailable(self, taxi_id: Id, *, time: Instant) -> None:
+        """The cab is offered no job until `available`, or until its own trip starts or ends."""
+        with self._event():
+            self._mark(taxi_id, time, history.UNAVAILABLE)
+
+    def available(self, taxi_id: Id, *, time: Instant) -> None:
+        """The cab may be offered jobs again. Unless it is on a trip, it is idle."""
+        with self._event():
+            self._mark(taxi_id, time, history.AVAILABLE)
+
+    # Queries
 
     def states(self, *, now: Instant) -> dict[str, str]:
-        """Each cab as "busy", "idle", "stale" or "unknown"."""
-        now_s = required_seconds(now)
-        with self._lock:
-            return {view.name: view.state for view in self._views(now_s)}
+        """Each cab as "busy", "idle", "unavailable", "stale" or "unknown"."""
+        with self._looking(required_seconds(now)) as (board, scene):
+            names, states = board.names[scene.rows], _STATE_NAMES[scene.states]
+        return dict(zip(names.tolist(), states.tolist(), strict=True))
 
     def predict(self, *, now: Instant) -> Predictions:
         """Answer every cab that is on a trip, from its fixes up to `now`, in order of taxi id."""
         now_s = required_seconds(now)
-        predictions = self._predictor.predict_batch(self._snapshot(now_s)[0])
-        mark_stale(predictions, now_s, self._stale_after_s)
-        return predictions
+        with self._looking(now_s) as (board, scene):
+            return board.predictions(_on_rides(board, scene), now_s)
 
     def forecast(self, *, now: Instant) -> Forecast:
         """`predict`, with dispatch queries that count from `now` and include the idle cabs."""
         now_s = required_seconds(now)
-        trips, idle = self._snapshot(now_s)
-        forecast = self._predictor.forecast(trips, now=now_s, idle=idle)
-        mark_stale(forecast.predictions, now_s, self._stale_after_s)
-        return forecast
+        with self._looking(now_s) as (board, scene):
+            busy, idle = _on_rides(board, scene), scene.rows[scene.states == IDLE]
+            idle = idle[board.cabs["fix_s"][idle] > now_s - self._roster.rules.expire_after_s]
+            return Forecast(
+                board.model,
+                board.predictions(busy, now_s),
+                board.distribution(busy),
+                now_s=now_s,
+                idle_ids=board.names[idle],
+                idle_points=board.points(idle),
+                offered=board.cabs["state"][busy] != UNAVAILABLE,
+            )
 
-    def _cab(self, taxi_id: Id) -> _Cab:
-        name = id_text(taxi_id)
-        if name is None:
-            raise InputError("an event needs a taxi id")
-        return self._cabs.get(name) or self._cabs.setdefault(name, _Cab())
+    def cabs(self, *, now: Instant) -> list[Cab]:
+        """Every cab with its state, position and prediction, in order of taxi id."""
+        now_s = required_seconds(now)
+        with self._looking(now_s) as (board, scene):
+            answers = iter(board.predictions(_on_rides(board, scene), now_s))
+            facts = board.cabs[["latitude", "longitude", "fix_s", "is_on_ride"]][scene.rows]
+            cabs = []
+            for row, state, fresh_s, (*fix, is_on_ride) in zip(
+                *(column.tolist() for column in (*scene, facts)), strict=True
+            ):
+                latitude, longitude, as_of = fix if fix[-1] > -inf else (None, None, None)
+                message = board.why_stale(row, now_s - fresh_s) if state == STALE else None
+                answer = next(answers) if is_on_ride else None
+                name = board.names[row]
+                cabs.append(Cab(name, STATES[state], latitude, longitude, as_of, message, answer))
+            return cabs
 
-    def _views(self, now_s: float) -> Iterator[_View]:
-        """Each cab that has not expired. What no later query can need is dropped on the way."""
-        oldest_s = now_s - self._expire_after_s
-        for name, cab in sorted(self._cabs.items()):
-            mark = cab.mark_at(now_s)
-            if mark.time_s <= oldest_s and not cab.fixes_between(oldest_s, now_s):
-                cab.forget_before(marks_s=now_s, fixes_s=now_s)
-                if not (cab.marks or cab.times):
-                    del self._cabs[name]
-                continue
-            # A cab off a trip keeps its recent fixes, since the next start may arrive late.
-            first_s = mark.time_s if mark.is_start else oldest_s
-            cab.forget_before(marks_s=mark.time_s, fixes_s=first_s)
-            fixes = cab.fixes_between(first_s, now_s)
-            state = BUSY if mark.is_start else UNKNOWN if mark is _NO_MARK else IDLE
-            if now_s - (cab.times[fixes[-1]] if fixes else mark.time_s) > self._stale_after_s:
-                state = STALE
-            yield _View(name, cab, mark, fixes, state)
+    def trip(self, taxi_id: Id, *, now: Instant) -> Trip | None:
+        """The trip that a cab is on, with its fixes up to `now`."""
+        now_s, rules = required_seconds(now), self._roster.rules
+        with self._roster_lock:
+            log = self._roster.logs.get(id_text(taxi_id) or "")
+            if log is None or log.latest_s(now_s) <= now_s - rules.expire_after_s:
+                return None
+            duty = log.history(now_s, rules).duty
+            if duty.ride is None:
+                return None
+            fixes = log.track.rows(duty.ride.start_s, now_s)
+            trip = duty.ride.as_trip(log.name, *log.track.columns(fixes))
+        if model_of(self._predictor).takes_destinations:
+            trip.destination = duty.destination
+        return trip
 
-    def _snapshot(self, now_s: float) -> tuple[Trips, dict[str, tuple[float, float]]]:
-        """The trips under way, and where each idle cab is."""
-        reach = self._predictor.info.area.grown(WILD_BEYOND_KM)
-        idle: dict[str, tuple[float, float]] = {}
-        times, points, lengths, start_times = array("d"), array("d"), [], []
-        labels: dict[str, Any] = {name: [] for name in LABEL_FIELDS}
-        with self._lock:
-            for name, cab, mark, fixes, state in self._views(now_s):
-                if mark.is_start:
-                    times += cab.times[fixes.start : fixes.stop]
-                    points += cab.points[2 * fixes.start : 2 * fixes.stop]
-                    lengths.append(len(fixes))
-                    start_times.append(mark.time_s)
-                    for field_name, column in labels.items():
-                        column.append(cab.marks[mark].get(field_name))
-                elif state == IDLE:
-                    latest_first = map(cab.point, reversed(fixes))
-                    if point := next(filter(reach.holds_one, latest_first), None):
-                        idle[name] = point
-        pairs = np.asarray(points).reshape(-1, 2)
-        return Trips(pairs, lengths, times=times, start_time=start_times, **labels), idle
+    def stats(self, *, now: Instant) -> FleetStats:
+        """Counts of cabs and events, and how the model does on the trips that ended last."""
+        now_s = required_seconds(now)
+        with self._looking(now_s) as (board, scene):
+            model, names = board.model, board.names[scene.rows].tolist()
+            rides = [board.rides[row] for row in scene.rows.tolist()]
+        with self._roster_lock:
+            taken, refused = self._roster.taken, self._roster.refused
+            ended = self._roster.latest_outcomes(now_s, model.spec.info.area)
+        rides += [outcome.ride for outcome in ended]
+        counts = np.bincount(scene.states, minlength=len(STATES)).tolist()
+        return FleetStats(
+            cabs=dict(zip(STATES, counts, strict=True)),
+            events_taken=taken,
+            events_refused=refused,
+            unknown_id_share=outcomes.unknown_id_share(model, names, filter(None, rides)),
+            model_age_s=outcomes.model_age_s(model, now_s),
+            **outcomes.scores(model, ended),
+        )
+
+    @contextmanager
+    def _event(self) -> Iterator[None]:
+        with self._roster_lock:
+            try:
+                yield
+            except DropoffError:
+                self._roster.refused += 1
+                raise
+
+    def _mark(
+        self, taxi_id: Id, time: Instant, kind: int, trip_id: str | None = None, detail: Any = None
+    ) -> None:
+        mark = Mark(required_seconds(time), kind, trip_id or "")
+        area = self._predictor.info.area
+        self._roster.log_for(_name(taxi_id), mark.time_s, area).add_mark(mark, detail)
+
+    @contextmanager
+    def _looking(self, now_s: float) -> Iterator[tuple[Board, Scene]]:
+        """The board, brought up to `now_s`, for the caller's use alone."""
+        roster, model = self._roster, model_of(self._predictor)
+        with self._board_lock:
+            # Should the update fail halfway, the next query starts afresh.
+            board, self._board = self._board, None
+            with self._roster_lock:
+                changed: set[CabLog] | None
+                changed, roster.changed, self._asked_s = roster.changed, set(), now_s
+                if board is None or changed is None or board.model is not model:
+                    board, changed = Board(model, roster.rules), set(roster.logs.values())
+                news = board.read(changed, now_s)
+            if news:
+                board.predict(news)
+            self._board = board
+            yield board, board.scene(now_s)
+
+
+def _on_rides(board: Board, scene: Scene) -> Ints:
+    rows: Ints = scene.rows[board.cabs["is_on_ride"][scene.rows]]
+    return rows
+
+
+def _name(taxi_id: Id) -> str:
+    if (name := id_text(taxi_id)) is None:
+        raise InputError("an event needs a taxi id")
+    return name
+
+
+def _check_destination(model: Model, point: Point) -> None:
+    """One that the model refused later would cost the cab its predictions."""
+    info = model.spec.info
+    if not info.area.holds_one(point):
+        trial = Trips([model.spec.origin], [1], destination=[point])
+        if problem := screen(trial, info.area, info.interval_s)[2].get(0):
+            raise InputError(problem.message)
+    model.require_destinations("a known destination")
+
+
+def _flag(occupied: Any) -> int:
+    try:
+        return _FLAGS[occupied]
+    except (KeyError, TypeError):
+        raise InputError(f"occupied must be true or false, not {occupied!r:.40}") from None

@@ -36,10 +36,18 @@ SIGNATURES = {
     "Forecast.arrivals": "jobs * travel_times",
     "Forecast.assign": "jobs * travel_times empty_weight",
     "Job": "job_id * latitude longitude requested_at pickup_at allowed",
-    "Fleet": "predictor * stale_after_s expire_after_s",
+    "Fleet": "predictor * stale_after_s expire_after_s max_cabs keep_flickers",
     "Fleet.trip_started": "taxi_id * time trip_id call_type caller_id stand_id day_type",
-    "Fleet.fix": "taxi_id * time latitude longitude",
-    "Fleet.trip_ended": "taxi_id * time",
+    "Fleet.fix": "taxi_id * time latitude longitude occupied",
+    "Fleet.trip_ended": "taxi_id * time trip_id",
+    "Fleet.destination_known": "taxi_id * time latitude longitude",
+    "Fleet.unavailable": "taxi_id * time",
+    "Fleet.available": "taxi_id * time",
+    "Fleet.snapshot": "",
+    "Fleet.restore": "snapshot predictor * stale_after_s",
+    "Fleet.cabs": "* now",
+    "Fleet.trip": "taxi_id * now",
+    "Fleet.stats": "* now",
     "Fleet.states": "* now",
     "Fleet.predict": "* now",
     "Fleet.forecast": "* now",
@@ -61,7 +69,7 @@ def test_reference_vectors(model):
 
 def test_public_names(tiny):
     errors = "DeviceError DropoffError InputError ModelError"
-    classes = "Fleet Forecast Prediction Predictions Predictor Trip Trips"
+    classes = "Cab Fleet FleetStats Forecast Prediction Predictions Predictor Trip Trips"
     dispatch = "Arrivals Job LikelyAreas Ranking Step Supply"
     assert set(runtime.__all__) == {*errors.split(), *classes.split(), *dispatch.split()}
     assert all(issubclass(getattr(runtime, name), runtime.DropoffError) for name in errors.split())

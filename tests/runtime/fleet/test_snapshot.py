@@ -1,0 +1,116 @@
+import struct
+from contextlib import suppress
+from dataclasses import asdict
+from unittest.mock import patch
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from runtime import DropoffError, Fleet, InputError
+from runtime.fleet import roster
+
+from ...helpers import ROOT
+from .driving import START, send, shift
+
+SAMPLE = ROOT / "reference" / "snapshot-1"
+PICKUP = {"longitude": -8.61, "latitude": 41.15}
+SETTINGS = {"stale_after_s": 100, "expire_after_s": 400}
+
+WILD_TIMES = [0, START - 10**6, START + 10**9]
+PLACES = [(-8.61 + 0.002 * step, 41.15 + 0.001 * step) for step in range(12)]
+PLACES += [(0, 0), (-8.0, 41.2), (200, 0)]
+METHODS = "fix " * 8 + "trip_started trip_ended unavailable available destination_known"
+
+
+def any_time(random, clock):
+    return random.choice(WILD_TIMES) if random.random() < 0.08 else clock + random.randint(-90, 30)
+
+
+def any_event(random, clock):
+    method, arguments = random.choice(METHODS.split()), {}
+    if method in ("fix", "destination_known"):
+        arguments["longitude"], arguments["latitude"] = random.choice(PLACES)
+    if method == "fix":
+        arguments["occupied"] = random.choice([None, False, True, True])
+    if method.startswith("trip"):
+        arguments["trip_id"] = random.choice([None, "a", "b"])
+    return any_time(random, clock) // 5 * 5, method, random.choice("abcdé"), arguments
+
+
+def answers(fleet, now):
+    """All that a host can learn, flat."""
+    forecast, stats = fleet.forecast(now=now), asdict(fleet.stats(now=now))
+    ranking = forecast.rank(**PICKUP)
+    found = [len(fleet), *stats.pop("cabs").values(), *stats.pop("unknown_id_share").values()]
+    found += [*stats.values(), *fleet.states(now=now).values()]
+    found += [*ranking.taxi_id, *ranking.arrival_s]
+    for cab in map(asdict, fleet.cabs(now=now)):
+        found += [*(cab.pop("prediction") or {}).values(), *cab.values()]
+    return found
+
+
+@pytest.fixture
+def short_rounds():
+    with patch.multiple(roster, _SHORTEST_ROUND=12, _UNDER_WAY_EVENTS=6, _ROUND_PER_CAB=2):
+        yield
+
+
+@pytest.mark.usefixtures("short_rounds")
+@settings(max_examples=40, suppress_health_check=list(HealthCheck))
+@given(st.randoms(use_true_random=True))
+def test_snapshots_and_queries_at_any_time_change_no_answer(porto, random):
+    unbroken, broken, clock = Fleet(porto, **SETTINGS), Fleet(porto, **SETTINGS), START
+    for _ in range(random.randint(1, 300)):
+        clock += random.choice([0, 2, 5, 15, 15, 15, 15, 60] * 8 + [1000])
+        event = any_event(random, clock)
+        for fleet in (unbroken, broken):
+            with suppress(DropoffError):
+                send(fleet, [event])
+        if random.random() < 0.03:
+            broken = Fleet.restore(broken.snapshot(), porto)
+        if random.random() < 0.3:
+            query = random.choice(["states", "predict", "forecast", "cabs", "stats"])
+            getattr(broken, query)(now=any_time(random, clock))
+    for now in (clock, any_time(random, clock), clock - 500):
+        assert answers(broken, now) == answers(unbroken, now)
+    assert broken.snapshot() == unbroken.snapshot()
+
+
+@given(st.randoms(use_true_random=True))
+def test_the_order_of_arrival_changes_no_answer(porto, random):
+    events = [any_event(random, START + 10 * step) for step in range(60)]
+    found = []
+    for _ in range(2):
+        fleet = Fleet(porto, **SETTINGS)
+        for event in random.sample(events, len(events)):
+            with suppress(DropoffError):
+                send(fleet, [event])
+        found.append(answers(fleet, START + 550))
+    assert found[0] == found[1]
+
+
+def test_a_snapshot_with_any_byte_changed_or_missing_is_refused(tiny):
+    whole = send(Fleet(tiny), shift(1, 1)[:4]).snapshot()
+    for place in range(len(whole)):
+        changed = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
+        for damaged in (changed, whole[:place]):
+            with pytest.raises(InputError, match="snapshot"):
+                Fleet.restore(damaged, tiny)
+
+
+def test_a_later_format_says_to_upgrade(tiny):
+    later = Fleet(tiny).snapshot().replace(struct.pack("<H", 1), struct.pack("<H", 2), 1)
+    with pytest.raises(InputError, match="upgrade Dropoff"):
+        Fleet.restore(later, tiny)
+
+
+def test_settings_come_back_unless_one_is_given(tiny):
+    snapshot = send(Fleet(tiny, stale_after_s=10), [(START, "available", 7, {})]).snapshot()
+    assert Fleet.restore(snapshot, tiny).states(now=START + 20) == {"7": "stale"}
+    assert Fleet.restore(snapshot, tiny, stale_after_s=30).states(now=START + 20) == {"7": "idle"}
+
+
+def test_a_path_is_not_a_snapshot(tiny):
+    with pytest.raises(InputError, match="is bytes"):
+        Fleet.restore("fleet.snapshot", tiny)

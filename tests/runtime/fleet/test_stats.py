@@ -1,0 +1,71 @@
+from datetime import datetime
+
+import pytest
+
+from runtime import Fleet, InputError
+
+from ... import city
+from ...helpers import errors_km
+from .driving import HERE, START, drive, east, send, shift
+
+
+def test_a_new_fleet_has_nothing_to_report(tiny):
+    stats = Fleet(tiny).stats(now=START)
+    assert stats.cabs == dict.fromkeys(["busy", "idle", "unavailable", "stale", "unknown"], 0)
+    assert (stats.trips_scored, stats.mean_error_m, stats.unknown_id_share) == (0, None, {})
+
+
+def test_cabs_events_and_unknown_ids_are_counted(tiny):
+    fleet = Fleet(tiny)
+    fleet.trip_started(100, time=START, stand_id=3)
+    fleet.trip_started(101, time=START, stand_id="a new stand")
+    fleet.trip_ended(102, time=START)
+    fleet.unavailable("a new cab", time=START)
+    for bad in (lambda: fleet.available(None, time=START), lambda: fleet.fix(1, time=-1, **HERE)):
+        with pytest.raises(InputError):
+            bad()
+    stats = fleet.stats(now=START)
+    assert stats.cabs == {"busy": 2, "idle": 1, "unavailable": 1, "stale": 0, "unknown": 0}
+    assert (stats.events_taken, stats.events_refused) == (4, 2)
+    assert stats.unknown_id_share == {"taxi_id": 0.25, "stand_id": 0.5}
+
+
+def test_the_models_age_counts_from_its_last_day(porto):
+    noon = datetime.fromisoformat(f"{porto.info.last_date}T12:00+01:00").timestamp()
+    assert Fleet(porto).stats(now=noon + 86_400).model_age_s == pytest.approx(43_200, abs=3600)
+
+
+def test_ended_trips_score_as_validation_did_until_the_city_changes(tiny, monkeypatch):
+    def stats():
+        events = shift(10, 40)
+        return send(Fleet(tiny), events).stats(now=events[-1][0])
+
+    usual = stats()
+    assert usual.trips_scored == 400
+    assert usual.mean_error_m == pytest.approx(1000 * tiny.info.validation["mean_km"], rel=0.25)
+    assert (usual.radius_coverage, usual.band_coverage) == pytest.approx((0.8, 0.8), abs=0.08)
+
+    monkeypatch.setitem(city.simulate.__kwdefaults__, "places_km", -city.PLACES_KM)
+    moved = stats()
+    assert moved.mean_error_m > 2 * usual.mean_error_m
+    assert moved.radius_coverage < 0.5
+
+
+def test_the_error_is_the_distance_to_where_the_trip_ended(tiny):
+    fleet = Fleet(tiny)
+    fleet.trip_started(7, time=START)
+    now = drive(fleet, 7, "--", step_km=1)
+    (answer,) = fleet.predict(now=START)
+    fleet.trip_ended(7, time=now)
+    error_km = errors_km(fleet.predict(now=START), [[*east(1).values()]])[0]
+    stats = fleet.stats(now=now)
+    assert (stats.mean_error_m, stats.median_error_m) == pytest.approx([1000 * error_km] * 2, abs=1)
+    assert stats.radius_coverage == (1000 * error_km <= answer.radius_m)
+    assert fleet.stats(now=now - 1).trips_scored == 0
+
+
+def test_a_trip_whose_end_came_long_after_its_last_fix_is_not_scored(tiny):
+    fleet = Fleet(tiny)
+    now = drive(fleet, 7, "1111") + 1000
+    fleet.trip_ended(7, time=now)
+    assert fleet.stats(now=now).trips_scored == 0
