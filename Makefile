@@ -25,11 +25,11 @@ test-node:
 
 # The runtime's tests, on the oldest libraries that pyproject.toml admits.
 test-oldest:
-	$(call test_runtime_on,oldest,onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 lap==0.5.12 shapely==2.1.0)
+	$(call test_runtime_on,oldest,onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 lap==0.5.12 msgspec==0.19.0 polyline==2.0.0 shapely==2.1.0)
 
 # The GPU build runs without NVIDIA's libraries, and must then fall back or fail cleanly.
 test-gpu-wheel:
-	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb lap shapely)
+	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb lap msgspec polyline shapely)
 
 # Rebuilds the bundled model and its reference vectors. The bits depend on the number of threads.
 model: dev

@@ -1,9 +1,15 @@
 """What every command shares: the options for reading files, and failing in one line."""
 
 import functools
+import io
+import os
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -40,8 +46,18 @@ def notice(text: str) -> None:
 def run(command: click.Command) -> NoReturn:
     """Run a command. An expected failure is one line on stderr and a non-zero exit."""
     silence_onnxruntime()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows's encodings lack most letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if not any(option.name == "version" for option in command.params):
+        _version_option(command)
     try:
-        command.main(standalone_mode=False)
+        with _tidy_if_stopped():
+            command.main(standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Its reader has all that it wanted, and Python would complain at exit of what is left.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
     except click.Abort:
@@ -60,6 +76,50 @@ def run(command: click.Command) -> NoReturn:
     sys.exit(0)
 
 
+@contextmanager
+def _tidy_if_stopped() -> Iterator[None]:
+    """A request to stop unwinds the stack, which removes temporary files, and is then obeyed."""
+    stopped_by = []
+
+    def unwind(number: int, _: object) -> NoReturn:
+        stopped_by.append(number)
+        sys.exit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    stops = [s for s in signal.Signals if is_main and s.name in ("SIGTERM", "SIGHUP")]
+    stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]
+    for stop in stops:
+        signal.signal(stop, unwind)
+    try:
+        yield
+    finally:
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
+        if stopped_by:
+            signal.raise_signal(stopped_by[0])
+
+
+def _show_version(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        from importlib import metadata
+
+        try:
+            click.echo(f"dropoff {metadata.version('dropoff')}")
+        except metadata.PackageNotFoundError:
+            click.echo("dropoff, not installed: its version is in pyproject.toml")
+        context.exit()
+
+
+_version_option = click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and exit.",
+)
+
+
 def _fail(message: str, code: int = 1) -> NoReturn:
     notice(f"error: {' '.join(message.split())}")
     sys.exit(code)
@@ -76,6 +136,20 @@ def _codes(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> tup
     return tuple(code for codes in lists for code in codes.split(","))
 
 
+def _names(_: click.Context, __: click.Parameter, names: str | None) -> tuple[str, ...]:
+    return tuple(map(str.strip, names.split(","))) if names else ()
+
+
+def _day(_: click.Context, __: click.Parameter, moment: datetime | None) -> date | None:
+    return moment.date() if moment else None
+
+
+# Not among the options of every reader: in training, an archive's destinations are the answers.
+known_destinations = click.option(
+    "--known-destinations",
+    is_flag=True,
+    help="Take the columns destination_latitude and destination_longitude as known in advance.",
+)
 _READ_OPTIONS = (
     click.option(
         "--column",
@@ -86,10 +160,32 @@ _READ_OPTIONS = (
         help="The column that holds a field; leave COLUMN empty to ignore the field. Repeatable.",
     ),
     click.option(
+        "--header",
+        callback=_names,
+        metavar="NAME,...",
+        help="The columns of a file with no header.",
+    ),
+    click.option(
+        "--taxi-from-filename", is_flag=True, help="Each file is one vehicle, and is named for it."
+    ),
+    click.option(
+        "--latitude-first", is_flag=True, help="Points and traces are (latitude, longitude)."
+    ),
+    click.option(
         "--hired", multiple=True, callback=_codes, metavar="CODES", help="Flags that mean hired."
     ),
     click.option(
         "--vacant", multiple=True, callback=_codes, metavar="CODES", help="Flags that mean vacant."
+    ),
+    click.option(
+        "--keep-flickers", is_flag=True, help="Believe a flag that changes for a single fix."
+    ),
+    click.option(
+        "--date",
+        type=click.DateTime(["%Y-%m-%d"]),
+        callback=_day,
+        metavar="YYYY-MM-DD",
+        help="The day of times that have no date.",
     ),
     click.option(
         "--input-timezone",

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
+from matplotlib.patches import Circle, Rectangle
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.predictions import Prediction
+from ..core.predictions import Prediction, Predictions
+from ..core.status import STALE
 from ..core.trips import Trips, concatenate
 from ..engine.screening import screen
 from ..files.whole_file import whole_file
@@ -18,6 +19,7 @@ from ..predictor import Predictor, model_of
 
 MAX_PANELS = 12
 _INK, _CITY, _CLOUD, _ANSWER = "#14213d", "#d5d9df", "#f2711c", "#b3123c"
+_FADED = "#6b7280"
 
 
 def image_format(path: Path) -> str:
@@ -27,23 +29,32 @@ def image_format(path: Path) -> str:
 
 
 class Picture:
-    """A panel for each of the first trips that have an answer, all on one scale."""
+    """A panel for each of the first trips that have an answer, all on one scale.
+
+    Stale answers are faded and say so, and get only the panels that fresh ones leave.
+    """
 
     def __init__(self, predictor: Predictor, path: Path) -> None:
         self._format = image_format(path)
         self._model, self._path = model_of(predictor), path
-        self._parts: list[Trips] = []
+        self._fresh, self._stale = Trips([], []), Trips([], [])
+        self._why_stale: list[str] = []
 
-    def add(self, trips: Trips) -> None:
-        if room := MAX_PANELS - sum(map(len, self._parts)):
-            info = self._model.spec.info
-            answerable = screen(trips, info.area, info.interval_s)[0]
-            self._parts.append(answerable.take(np.arange(min(room, len(answerable)))))
+    def add(self, trips: Trips, answers: Predictions) -> None:
+        is_stale = answers.status == STALE
+        fresh = np.flatnonzero(answers.ok & ~is_stale)[: MAX_PANELS - len(self._fresh)]
+        self._fresh = concatenate([self._fresh, trips.take(fresh)])
+        stale = np.flatnonzero(answers.ok & is_stale)[: MAX_PANELS - len(self._stale)]
+        self._stale = concatenate([self._stale, trips.take(stale)])
+        self._why_stale += answers.message[stale].tolist()
 
     def save(self) -> None:
-        if not sum(map(len, self._parts)):
+        why_stale = ([""] * len(self._fresh) + self._why_stale)[:MAX_PANELS]
+        if not why_stale:
             raise InputError("no trip has an answer, so there is nothing to draw")
-        trips, plane = concatenate(self._parts), self._model.plane
+        info, plane = self._model.spec.info, self._model.plane
+        trips = concatenate([self._fresh, self._stale]).take(np.arange(len(why_stale)))
+        trips = screen(trips, info.area, info.interval_s)[0]
         answers, (probabilities, *_) = self._model.predict_many(trips, with_distribution=True)
         traces_km = np.split(plane.to_km(trips.points), trips.ends[:-1])
         points_km = plane.to_km(np.column_stack([answers.longitude, answers.latitude]))
@@ -63,6 +74,8 @@ class Picture:
             if probabilities is not None:
                 self._draw_cloud(axes, probabilities[row])
             _draw_trip(axes, traces_km[row], points_km[row], answer)
+            if why := why_stale[row]:
+                _fade(axes, f"stale: {why}")
             axes.set_xlim(middle_km[0] - reach_km, middle_km[0] + reach_km)
             axes.set_ylim(middle_km[1] - reach_km, middle_km[1] + reach_km)
         figure.legend(
@@ -104,3 +117,10 @@ def _draw_trip(axes: Axes, trace_km: Floats, point_km: Floats, answer: Predictio
         title += f"\nwithin {answer.radius_m:,.0f} m, free in {answer.remaining_s / 60:.0f} min"
     axes.set_title(title, fontsize=10, parse_math=False)
     axes.spines[:].set_color(_CITY)
+
+
+def _fade(axes: Axes, caption: str) -> None:
+    veil = Rectangle((0, 0), 1, 1, transform=axes.transAxes, color="white", alpha=0.65, zorder=9)
+    axes.add_patch(veil)
+    name = axes.get_title().partition("\n")[0]
+    axes.set_title(f"{name}\n{caption}", fontsize=10, parse_math=False, color=_FADED)

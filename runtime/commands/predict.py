@@ -12,21 +12,22 @@ import click
 
 from ..core.clock import required_seconds
 from ..core.errors import InputError
-from ..core.predictions import mark_stale
-from ..core.status import BadTripError
+from ..core.predictions import Predictions, mark_stale
+from ..core.status import STALE, BadTripError
 from ..core.trips import Trips
 from ..engine.session import DEVICES
 from ..files.options import ReadOptions
 from ..files.reader import Reader
-from ..files.whole_file import refuse_to_overwrite, whole_file
+from ..files.whole_file import refuse_to_overwrite, require_distinct, whole_file
 from ..files.writers import WRITERS, Batch
 from ..predictor import BUNDLED_MODEL, Predictor
 from . import cli
-from .answering import CoProcess, answer
+from .answering import answer, suggest_order
+from .co_process import CoProcess
 
 
 @click.command()
-@click.argument("files", nargs=-1, metavar="[FILE|-]...")
+@click.argument("files", nargs=-1, metavar="[FILE|FOLDER|-]...")
 @click.option("--model", type=cli.FILE, default=BUNDLED_MODEL, help="[default: the Porto model]")
 @click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
 @click.option(
@@ -45,6 +46,7 @@ from .answering import CoProcess, answer
     show_default=True,
     help="Mark a log's trips as stale after so long a silence.",
 )
+@cli.known_destinations
 @cli.read_options
 def main(
     files: tuple[str, ...],
@@ -67,8 +69,9 @@ def main(
     files = files or ("-",)
     for target in (output, plot):
         refuse_to_overwrite(target, *files, model, zones_file or "")
+    require_distinct(output, plot)
     predictor = Predictor(model, device=device)
-    reader = Reader(reading, predictor.info.timezone)
+    reader = Reader(reading, predictor.info.timezone, predictor.info.area)
     zones = None
     if zones_file:
         from ..dispatch.zones import Zones
@@ -85,13 +88,17 @@ def main(
             batch = answer(predictor, trips, zones)
             if reader.now_s is not None:
                 mark_stale(batch[0], reader.now_s, stale_after_s)
+                if at is None:
+                    _note_staleness(batch[0])
+            if {"polyline", "geometry"} & next(reversed(reader.mappings.values())).keys():
+                suggest_order(batch[0], reading.latitude_first)
             if plot:
-                picture.add(trips)
+                picture.add(trips, batch[0])
             yield batch
 
     with ExitStack() as stack:
-        if files == ("-",) and form == "jsonl" and not (output or plot or at):
-            server = CoProcess(predictor, zones, reader.clock, dict(reading.columns))
+        if files == ("-",) and form == "jsonl" and not (output or plot or at or reading.header):
+            server = CoProcess(predictor, zones, reader.clock, reading)
             header = server.serve(sys.stdin.buffer)
             if header is None:
                 return
@@ -102,6 +109,14 @@ def main(
         WRITERS[form](answers(reader.under_way(files, _instant(at, reader))), out)
         if plot:
             picture.save()
+
+
+def _note_staleness(predictions: Predictions) -> None:
+    if (stale := int((predictions.status == STALE).sum())) > len(predictions) / 2:
+        cli.notice(
+            f"note: {stale:,} of {len(predictions):,} trips had gone silent by the log's end, and "
+            "are stale; --at TIME answers the log as it stood earlier"
+        )
 
 
 def _spooled(first_line: bytes, stack: ExitStack) -> str:

@@ -1,6 +1,7 @@
 """Ids as text, and their rows in a model's embedding tables."""
 
 import re
+import reprlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ MISSING_WORDS = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
 )
 UNKNOWN_ROW = 0
+# Spaces, the NULs of fixed-width exports, and the unseen marks that come with copied text.
+_PADDING = " \t\n\r\0\xa0\u2007\u202f\u200b\u200e\u200f\u2060\ufeff"
 _WHOLE_NUMBER = re.compile(r"(?!\d{1,3}[.,]000$)(-?\d+)[.,]0+")  # "1,000" may be a thousand.
 
 
@@ -27,10 +30,13 @@ def id_text(value: object) -> str | None:
         return None
     if type(value) is int and value.bit_length() > 4096:
         return hex(value)  # Python refuses to print so long a number in decimal.
-    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    try:
+        text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    except RecursionError:
+        return reprlib.repr(value)
     if text.isdigit():
         return text
-    text = text.rstrip("\0")  # Fixed-width exports pad with it.
+    text = text.strip(_PADDING)
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return whole[1]
     return None if text in MISSING_WORDS else text

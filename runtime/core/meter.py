@@ -43,4 +43,4 @@ def flickers(times: Floats, points: Floats, hired: Bools, follows: Bools | None 
 def _every_other(rows: Ints) -> Ints:
     """Once a flicker is mended, the fix after it is no longer odd: 1 0 1 0 1 has two, not three."""
     first_of_streak = np.maximum.accumulate(np.where(np.diff(rows, prepend=-1) > 1, rows, 0))
-    return rows[(rows - first_of_streak) % 2 == 0]
+    return rows.compress((rows - first_of_streak) % 2 == 0)

@@ -1,15 +1,41 @@
 """What a user can tell the readers."""
 
+import datetime
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..core.errors import InputError
+from ..core.ids import id_key
+from .cells import FALSE_WORDS, TRUE_WORDS
+
+HIRED_WORDS = TRUE_WORDS | {"HIRED", "OCCUPIED", "BUSY"}
+VACANT_WORDS = FALSE_WORDS | {"VACANT", "FREE", "EMPTY", "IDLE", "AVAILABLE"}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
+    header: tuple[str, ...] = ()
+    taxi_from_filename: bool = False
+    latitude_first: bool = False
+    known_destinations: bool = False
     hired: tuple[str, ...] = ()
     vacant: tuple[str, ...] = ()
+    keep_flickers: bool = False
+    date: datetime.date | None = None
     input_timezone: str | None = None
     time_format: str | None = None
     max_gap_s: float = 600.0
     notify: Callable[[str], None] = field(default=lambda _: None, repr=False)
+
+    def __post_init__(self) -> None:
+        if set(map(id_key, self.hired)) & set(map(id_key, self.vacant)):
+            raise InputError("--hired and --vacant share a code")
+
+    @cached_property
+    def is_hired(self) -> dict[str | None, bool]:
+        """What each code in an occupancy column means."""
+        hired, vacant = set(map(id_key, self.hired)), set(map(id_key, self.vacant))
+        vacant_codes = dict.fromkeys(vacant or VACANT_WORDS - hired, False)
+        return vacant_codes | dict.fromkeys(hired or HIRED_WORDS - vacant, True)

@@ -5,11 +5,12 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from ..core.errors import InputError
+from .sources import Source, files_in, is_folder
 
 
 @contextmanager
@@ -45,7 +46,19 @@ def whole_file(path: Path | None) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def refuse_to_overwrite(output: Path | None, *inputs: str | Path) -> None:
+def refuse_to_overwrite(output: Path | None, *inputs: Source) -> None:
+    """Raise if `output` is one of `inputs` by any name: a link, standard input or its folder."""
+    if not (output and output.is_file()):
+        return
     for source in inputs:
-        if output and output.is_file() and os.path.exists(source) and output.samefile(source):
-            raise InputError(f"{output} is also an input: choose another output file")
+        for path in files_in(source) if is_folder(source) else [source]:
+            with suppress(OSError):  # A missing input gets its own message later.
+                found = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
+                if os.path.samestat(found, output.stat()):
+                    raise InputError(f"{output} is also an input: choose another output file")
+
+
+def require_distinct(first: Path | None, second: Path | None) -> None:
+    """Two outputs, which need not exist yet."""
+    if first and second and first.resolve() == second.resolve():
+        raise InputError(f"two outputs would both be written to {first}: give each its own file")

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +17,16 @@ Batch = tuple[Predictions, dict[str, list[Any]]]
 
 _DECIMALS = {"latitude": 6, "longitude": 6, "as_of": 3}
 _FORMULA = re.compile(r"[=+@]|-(?!\d+$)")
+
+
+@dataclass
+class _Rows:
+    """Ends rows with a newline. Told to do so itself, `csv` leaves carriage returns unquoted."""
+
+    out: IO[str]
+
+    def write(self, row: str) -> None:
+        self.out.write(row.removesuffix("\r\n") + "\n")
 
 
 def rounded(values: Floats, decimals: int) -> list[Any]:
@@ -43,7 +54,7 @@ def records(batch: Batch) -> Iterator[dict[str, Any]]:
 
 
 def write_csv(batches: Iterable[Batch], out: IO[str]) -> None:
-    writer = csv.writer(out, lineterminator="\n")
+    writer = csv.writer(_Rows(out))
     header: list[str] = []
     for batch in batches:
         columns = columns_of(batch)
@@ -59,7 +70,7 @@ def write_csv(batches: Iterable[Batch], out: IO[str]) -> None:
 
 
 def write_kaggle(batches: Iterable[Batch], out: IO[str]) -> None:
-    writer = csv.writer(out, lineterminator="\n")
+    writer = csv.writer(_Rows(out))
     writer.writerow(["TRIP_ID", "LATITUDE", "LONGITUDE"])
     for columns in map(columns_of, batches):
         ids = _inert(columns["trip_id"])

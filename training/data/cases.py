@@ -130,7 +130,7 @@ def with_answers(trips: Trips, path: Path) -> Cases:
     )
 
 
-def _match_answers(header: Sequence[str]) -> dict[str, int] | None:
+def _match_answers(header: Sequence[str], _samples: object) -> dict[str, int] | None:
     places = {
         field: place
         for field, aliases in _ANSWER_COLUMNS.items()

@@ -54,7 +54,7 @@ def test_trips_are_the_hired_runs_in_any_order_and_across_files(tmp_path_factory
     random.shuffle(rows)
     folder = tmp_path_factory.mktemp("log")
     paths = [city.write_rows(folder / f"{part}.csv", [HEADER, *rows[part::2]]) for part in (0, 1)]
-    trips, left_out = finished(*paths)
+    trips, left_out = finished(*paths, keep_flickers=True)
     assert trips == expected
     assert sum(left_out.values()) == sum(codes.endswith("1") for codes in flags.values())
 

@@ -179,7 +179,7 @@ def test_a_bad_row_keeps_its_place_and_spares_the_rest(row, status):
         ("a.csv", lambda: b"", "empty"),
         ("a.csv", lambda: "polyline\n".encode("utf-16"), "not UTF-8"),
         ("a.csv", lambda: b"polyline\n" + b"1" * 8_000_001, "8,000,000 characters"),
-        ("a.json", lambda: b'[{"points": [[10, 50]]}]', "one object on each line"),
+        ("a.json", lambda: b'[{"points": [[10, 50]]}', "one object on each line"),
         ("a.gz", lambda: gzip.compress(b"polyline\n" + (b" " * 10**6 + b"\n") * 60), "200 times"),
         ("a.gz", lambda: gzip.compress(b"polyline\n[]\n")[:-9], "damaged"),
         ("a.zip", lambda: b"polyline", "damaged"),

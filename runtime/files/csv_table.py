@@ -1,0 +1,183 @@
+"""Delimited text. numpy splits the tidy stretches, and the csv module the rest, row by row."""
+
+import csv
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, product
+
+import numpy as np
+
+from .chunks import MAX_CHUNK_CHARACTERS, SAMPLE_ROWS, Chunk, NoHeaderError, Row, Table, chunk_rows
+from .columns import Matcher, Samples
+from .free_text import cells_fit, realigned
+from .options import ReadOptions
+from .unpack import MAX_LINE_CHARACTERS
+
+SEPARATORS, SPACE = ",;\t|", " "
+HEADER_WITHIN_LINES = 50
+_MAX_LINES_IN_A_ROW = 200
+
+
+def csv_table(
+    name: str, head: list[str], rest: Iterator[str], match: Matcher, options: ReadOptions
+) -> Table:
+    """`head` has the file's first lines that are not blank."""
+    csv.field_size_limit(MAX_LINE_CHARACTERS)  # It is the whole process's, but so is a command.
+    if options.header:
+        first, header = 0, list(options.header)
+        separator = max(SEPARATORS + SPACE, key=lambda mark: _fit(head, mark, len(header)))
+    else:
+        first, separator, header = _find_header(head, match)
+    if (places := match(header, _samples(head[first:], separator, header))) is None:
+        raise NoHeaderError(f"the columns are {header!r:.200}")
+    lines = chain(head[first:], rest)
+    splitter = _Splitter(separator, header, places, options)
+    mapping = {field: header[place].strip() for field, place in places.items()}
+    return Table(
+        name, mapping, splitter.chunks(map(_spaced, lines) if separator == SPACE else lines)
+    )
+
+
+def header_cells(line: str) -> tuple[str, list[str]]:
+    """The separator that gives a line the most cells, and those cells."""
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
+    return max(((mark, _cells(line, mark)) for mark in SEPARATORS), key=lambda way: len(way[1]))
+
+
+def _find_header(head: list[str], match: Matcher) -> tuple[int, str, list[str]]:
+    """The first row's line, the separator and the names. A title or a comment is no header."""
+    lines = list(enumerate(head[:HEADER_WITHIN_LINES], start=1))
+    for with_samples, by_spaces, (first, line) in product((False, True), (False, True), lines):
+        separator, header = header_cells(line)
+        if by_spaces:
+            if len(header) > 1:
+                continue
+            separator, header = SPACE, _cells(line, SPACE)
+        samples = _samples(head[first:], separator, header)
+        if by_spaces and not any(samples):
+            continue
+        if match(header, samples if with_samples else ()) is not None:
+            return first, separator, header
+    raise NoHeaderError(
+        f"it begins {head[0].strip()[:300]!r}; if that is a row of data, name its columns with "
+        "--header NAME,NAME,..."
+    )
+
+
+def _fit(lines: list[str], separator: str, width: int) -> tuple[int, int]:
+    counts = [len(_cells(line.rstrip(separator), separator)) for line in lines]
+    return sum(count >= width for count in counts), counts.count(width)
+
+
+def _samples(lines: list[str], separator: str, header: list[str]) -> Samples:
+    rows = [_cells(line, separator) for line in lines[:SAMPLE_ROWS]]
+    return [[row[place] for row in rows if len(row) >= len(header)] for place in range(len(header))]
+
+
+def _spaced(line: str) -> str:
+    return SPACE.join(line.split())
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(_split([_spaced(line) if separator == SPACE else line], separator))
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+@dataclass
+class _Splitter:
+    separator: str
+    header: list[str]
+    places: dict[str, int]
+    options: ReadOptions
+
+    def chunks(self, lines: Iterator[str]) -> Iterator[Chunk]:
+        while batch := self._next_lines(lines):
+            if chunk := self._tidy_chunk(batch):
+                yield chunk
+            elif rows := list(self._rows(deque(batch), lines)):
+                yield Chunk.of_rows(rows, self.places)
+
+    def _next_lines(self, lines: Iterator[str]) -> list[str]:
+        batch: list[str] = []
+        size, most = 0, chunk_rows(self.places)
+        while len(batch) < most and size < MAX_CHUNK_CHARACTERS and (some := [*islice(lines, 16)]):
+            batch += some
+            size += sum(map(len, some))
+        return batch
+
+    def _tidy_chunk(self, lines: list[str]) -> Chunk | None:
+        """If each line is one whole row, which `_rows` would split in the same way."""
+        text = "\n".join(lines)
+        if not all(lines) or ('"' in text and " " in text and ' "' in text):
+            return None
+        try:
+            # A quote left open in the last line shows by swallowing one more.
+            cells = np.loadtxt(
+                [*lines, lines[0]], object, None, self.separator, quotechar='"', ndmin=2
+            )[:-1]
+        except ValueError:
+            return None
+        width = len(self.header)
+        if len(cells) != len(lines) or cells.shape[1] < width:
+            return None
+        if cells.shape[1] > width and (cells[:, width:].any() or not self._fit(cells[0].tolist())):
+            return None
+        columns: dict[str, Sequence[str]] = {
+            f: cells[:, p].tolist() for f, p in self.places.items()
+        }
+        # A blank row or a second header shows in a column that is seldom empty.
+        field = next(f for f in ("polyline", "time", *columns) if f in columns)
+        if {"", self.header[self.places[field]].strip()}.isdisjoint(map(str.strip, columns[field])):
+            return Chunk(columns, {})
+        return None
+
+    def _rows(self, due: deque[str], later: Iterator[str]) -> Iterator[Row]:
+        """The rows that begin in `due`. A quoted cell may run on into the `later` lines."""
+        width, record = len(self.header), list[str]()
+
+        def stands_alone(line: str) -> bool:
+            return line.count('"') % 2 == 0 and len(_cells(line, self.separator)) == width
+
+        def feed() -> Iterator[str]:
+            while (line := due.popleft() if due else next(later, None)) is not None:
+                if record and (len(record) > _MAX_LINES_IN_A_ROW or stands_alone(line)):
+                    due.appendleft(line)
+                    break
+                record.append(line + "\n")
+                yield record[-1]
+            record.append("")  # A record that is cut short has an open quote.
+
+        reader = _split(feed(), self.separator)
+        while due and (cells := next(reader, None)) is not None:
+            if len(record) > 1 and not (record[-1] and not isinstance(self._sized(cells), str)):
+                # A quote left open has swallowed the next rows, which deserve their own answers.
+                due.extendleft(reversed([line[:-1] for line in record[1:] if line]))
+                reader = _split(feed(), self.separator)
+                yield "a quote is never closed"
+            elif cells != self.header and (record[0] if width == 1 else "".join(cells)).strip():
+                yield cells if len(cells) == width else self._mended(cells)
+            record.clear()
+
+    def _sized(self, cells: list[str]) -> Row:
+        """With blank cells added or taken off at the end."""
+        width = len(self.header)
+        if "".join(cells[width:] + self.header[len(cells) :]).strip():
+            return f"the row has {len(cells)} cells, and the header {width}"
+        return cells + [""] * (width - len(cells))
+
+    def _mended(self, cells: list[str]) -> Row:
+        row = self._sized(cells)
+        if len(cells) < len(self.header) or (not isinstance(row, str) and self._fit(row)):
+            return row
+        if mended := realigned(cells, self.header, self.places, self.separator, self.options):
+            return mended
+        if isinstance(row, str):
+            return f"{row}, and which is which cannot be told: quote cells with {self.separator!r}"
+        return row
+
+    def _fit(self, cells: Sequence[str]) -> bool:
+        return cells_fit(cells, self.places, self.separator, self.options)
