@@ -140,16 +140,17 @@ class Board:
         duty, until_s, _ = log.history(now_s, rules)
         track, since_s = log.track, duty.since_s
         times = track.times
-        if stop := bisect_right(times, now_s):
-            since_s = max(since_s, times[stop - 1])
-        if stop < len(times):
-            until_s = min(until_s, times[stop])
+        stop = bisect_right(times, now_s)
+        if stop and times[stop - 1] > since_s:
+            since_s = times[stop - 1]
+        if stop < len(times) and times[stop] < until_s:
+            until_s = times[stop]
         fix = track.last_believed(stop, self._reach, rules.expire_after_s)
 
         state, doubt = IDLE if duty.is_known else UNKNOWN, None
         if ride := duty.ride:
             fixes = track.rows(ride.start_s, now_s)
-            state, doubt = BUSY, doubt_about(ride, track, fixes, self._reach)
+            state, doubt = BUSY, doubt_about(ride, track, fixes)
             columns.add(log, ride, fixes, duty.destination)
         if duty.is_unavailable:
             state = UNAVAILABLE

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.arrays import Ints
-from ..core.clock import Instant, required_seconds
+from ..core.clock import LATEST_S, Instant, required_seconds
 from ..core.errors import DropoffError, InputError
 from ..core.fix_order import Point
 from ..core.geo import position
@@ -30,7 +30,7 @@ from .rules import Rules
 from .snapshot import decode, encode
 from .track import HIRED, NO_FLAG, VACANT
 
-_FLAGS = {None: NO_FLAG, False: VACANT, True: HIRED}
+_FLAGS = {False: VACANT, True: HIRED}
 _STATE_NAMES = np.array(STATES, object)
 
 
@@ -108,10 +108,17 @@ class Fleet:
         """A position. With `occupied`, the meter's flag, fixes also start and end trips."""
         roster, area = self._roster, self._predictor.info.area
         with self._roster_lock:
-            try:  # As `_event`, which would double the cost of nearly every event.
-                time_s = required_seconds(time)
-                point, flag = position(longitude=longitude, latitude=latitude), _flag(occupied)
-                log = roster.log_for(_name(taxi_id), time_s, area)
+            # Nearly every event is a fix, so plain values skip the calls that check and tidy.
+            try:
+                if (type(time) is float or type(time) is int) and 0 <= time <= LATEST_S:
+                    time_s = float(time)
+                else:
+                    time_s = required_seconds(time)
+                point = position(longitude=longitude, latitude=latitude)
+                flag = NO_FLAG if occupied is None else _flag(occupied)
+                if type(taxi_id) is not str or taxi_id not in roster.logs:
+                    taxi_id = _name(taxi_id)
+                log = roster.log_for(taxi_id, time_s, area)
             except InputError:
                 roster.refused += 1
                 raise

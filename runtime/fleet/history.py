@@ -154,11 +154,11 @@ class CabLog:
         return max((time_s for time_s in times if time_s <= until_s), default=-inf)
 
 
-def doubt_about(ride: Ride, track: Track, rows: range, reach: Area) -> str | None:
+def doubt_about(ride: Ride, track: Track, rows: range) -> str | None:
     """Why a ride with these fixes has probably ended without our being told."""
     if not rows or (lasted_s := track.times[rows[-1]] - ride.start_s) < PARKED_S:
         return None
-    if track.is_parked(rows, reach):
+    if track.is_parked(rows):
         return f"parked for {PARKED_S / 60:.0f} minutes or more: the trip's end may have been lost"
     if lasted_s > LONGEST_RIDE_S:
         return f"on one trip for over {LONGEST_RIDE_S / 3600:.0f} hours: its end may have been lost"
@@ -169,7 +169,7 @@ def _track_steps(track: Track, rules: Rules, seen_until_s: float) -> list[Mark]:
     if not track:
         return []
     times = np.array(track.times)
-    ends_silence = np.flatnonzero(times[1:] - times[:-1] > rules.expire_after_s) + 1
+    ends_silence = (times[1:] - times[:-1] > rules.expire_after_s).nonzero()[0] + 1
     steps = [Mark(track.times[row], SILENCE) for row in ends_silence.tolist()]
     if track.flags.count(NO_FLAG) == len(track):
         return steps

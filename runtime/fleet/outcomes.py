@@ -54,7 +54,7 @@ def outcome_of(log: CabLog, ended: EndedRide, rules: Rules, reach: Area) -> Outc
     """None if the trip's true end is in doubt."""
     (ride, end_s), track = ended, log.track
     rows = track.rows(ride.start_s, end_s)
-    if len(rows) < 2 or doubt_about(ride, track, rows, reach):
+    if len(rows) < 2 or doubt_about(ride, track, rows):
         return None
     fix_s, longitude, latitude = track.last_believed(rows.stop, reach, rules.stale_after_s)
     if end_s - fix_s > rules.stale_after_s:

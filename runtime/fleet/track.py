@@ -2,15 +2,16 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from math import dist, inf, nan
+from math import cos, dist, inf, nan, radians
+from statistics import median_low
 
 import numpy as np
 
 from ..core.arrays import Floats
 from ..core.fix_order import Point, standing_point
-from ..core.geo import Area, km_per_degree
-from ..core.trips import MAX_FIXES, Trips
-from ..engine.stray_fixes import SAFE_STEP_DEGREES, WILD_BEYOND_KM, borne_out
+from ..core.geo import KM_PER_DEGREE, Area
+from ..core.trips import MAX_FIXES
+from ..engine.stray_fixes import SAFE_STEP_DEGREES, WILD_BEYOND_KM, can_drive
 
 # A meter's flag. Of two at one time the higher stands.
 NO_FLAG, VACANT, HIRED = range(3)
@@ -19,7 +20,8 @@ Fix = tuple[float, float, float]  # Time, longitude and latitude.
 NO_FIX: Fix = (-inf, nan, nan)
 
 PARKED_S, PARKED_WITHIN_KM = 1800.0, 0.15
-_PARKED_SHARE = 0.9  # Among buildings, a standing receiver throws the odd fix much further.
+_PARKED_SAMPLE = 12
+_PARKED_SHARE = 0.8  # Among buildings, a standing receiver throws the odd fix much further.
 
 
 def reach_of(area: Area) -> Area:
@@ -72,27 +74,38 @@ class Track:
         """
         if not stop:
             return NO_FIX
-        last_s, point = self.times[stop - 1], self.point(stop - 1)
-        if reach.holds_one(point) and (
-            stop == 1 or dist(point, self.point(stop - 2)) <= SAFE_STEP_DEGREES
-        ):
-            return last_s, *point
-        times, points = self.columns(self.rows(last_s - within_s, last_s))
-        if not len(rows := np.flatnonzero(reach.holds(points))):
-            return NO_FIX
-        keep = borne_out(Trips(points[rows], [len(rows)], times=times[rows]), reach, nan)
-        row = rows[-1] if keep is None else rows[keep][-1]
-        return times.item(row), points.item(row, 0), points.item(row, 1)
+        times, points = self.times, self.points
+        if stop > 1:  # Nearly always, the latest is a short step from the one before.
+            before, point = points[2 * stop - 4 : 2 * stop - 2], self.point(stop - 1)
+            if dist(before, point) <= SAFE_STEP_DEGREES and reach.holds_one(point):
+                return times[stop - 1], point[0], point[1]
 
-    def is_parked(self, rows: range, reach: Area) -> bool:
-        """Whether these fixes end with PARKED_S or more in one place."""
-        first = bisect_right(self.times, self.times[rows[-1]] - PARKED_S) - 1
+        doubted: list[Fix] = []  # Latest first. A fix is borne out by either of the two before it.
+        for row in reversed(self.rows(times[stop - 1] - within_s, times[stop - 1])):
+            if reach.holds_one(point := self.point(row)):
+                for later in doubted[-2:]:
+                    if can_drive(point, later[1:], later[0] - times[row]):
+                        return later
+                doubted.append((times[row], *point))
+        return doubted[-1] if doubted else NO_FIX
+
+    def is_parked(self, rows: range) -> bool:
+        """Whether these fixes end with PARKED_S or more in one place, going by a sample of them."""
+        first, last = bisect_right(self.times, self.times[rows[-1]] - PARKED_S) - 1, rows[-1]
         if first < rows.start:
             return False
-        _, points = self.columns(range(first, rows.stop))
-        if len(points := points[reach.holds(points)]) < 2:
-            return False
-        centre = np.sort(points, axis=0)[len(points) // 2]
-        is_near = np.hypot(*((points - centre) * km_per_degree(centre[1])).T) <= PARKED_WITHIN_KM
-        has_driven_off = not is_near[-2:].any()
-        return bool(is_near.mean() >= _PARKED_SHARE) and not has_driven_off
+        stride = max((last - first) // _PARKED_SAMPLE, 1)
+        points = self.points[2 * first : 2 * last + 2]
+        north = points[1 :: 2 * stride]
+        narrowing = cos(radians(median_low(north)))
+        east = [longitude * narrowing for longitude in points[:: 2 * stride]]
+        centre = median_low(east), median_low(north)
+
+        def is_near(point: Point) -> bool:
+            return dist(point, centre) * KM_PER_DEGREE <= PARKED_WITHIN_KM
+
+        near = list(map(is_near, zip(east, north, strict=True)))
+        latest = ((x * narrowing, y) for x, y in map(self.point, (last - 1, last)))
+        return (
+            sum(near) >= _PARKED_SHARE * len(near) and any(near[:2]) and any(map(is_near, latest))
+        )
