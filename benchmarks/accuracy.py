@@ -30,6 +30,7 @@ from training.data.cases import Cases, cut
 from training.data.describe import describe
 from training.evaluation.intervals import mean_interval
 from training.evaluation.scoring import Scores
+from training.fitting.device import choose_device
 from training.recipes import DEFAULT, RECIPES, Recipe
 
 # PyTorch is imported only where it is used: a peer's process loads this file too.
@@ -152,7 +153,7 @@ class Comparison:
             recipe = RECIPES["paper" if method == LONG_RUN else method]
             state = self._start(replace(recipe, prefixes=self._budget(method)))
         if not state.finished:
-            run.finish(state, self._data, folder, cli.notice, run.choose_device("auto"))
+            run.finish(state, self._data, folder, cli.notice, choose_device("auto"))
         return state
 
     def _start(self, recipe: Recipe) -> "Checkpoint":

@@ -61,6 +61,7 @@ def train(files: list[Path], prefixes: int, device: str) -> Costs:
     from training.data import dataset
     from training.data.describe import describe
     from training.fitting import run
+    from training.fitting.device import choose_device
     from training.recipes import DEFAULT
 
     costs: Costs = {}
@@ -74,7 +75,7 @@ def train(files: list[Path], prefixes: int, device: str) -> Costs:
     timed(
         costs,
         "train",
-        lambda: run.finish(state, data, None, lambda _: None, run.choose_device(device)),
+        lambda: run.finish(state, data, None, lambda _: None, choose_device(device)),
     )
     return costs
 

@@ -1,13 +1,27 @@
 """Every setting of the network and the loop, and the named combinations of them."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from runtime.engine.window import Slot
 
 OPTIMISERS = ("sgd", "adagrad", "adamw")
 SCHEDULES = ("constant", "exponential", "one-cycle")
 _MIN_PREFIXES = 200_000
+# A refreshed network starts near a good answer, and a full rate would throw that away.
+_REFRESH_RATE_SHARE = 0.1
+# The least of each setting at each strength of regularisation. Strength 0 is the recipe itself.
+_STRENGTHS: tuple[dict[str, Any], ...] = (
+    {},
+    {"dropout": 0.25, "id_dropout": 0.6, "weight_decay": 1.0},
+    {"dropout": 0.4, "id_dropout": 0.85, "weight_decay": 3.0},
+    {"dropout": 0.4, "id_dropout": 0.85, "weight_decay": 3.0, "jitter_km": 0.5},
+)
+STRONGEST = len(_STRENGTHS) - 1
+
+
+def usual_strength(trips: int) -> int:
+    return 3 if trips < 1_000 else 2 if trips < 5_000 else 1 if trips < 10_000 else 0
 
 
 def two_ends(count: int, between: int = 0) -> tuple[Slot, ...]:
@@ -64,6 +78,7 @@ class Recipe:
     id_dropout: float = 0.0  # Also of the clock, and of where the trip began.
     dropout: float = 0.0
     augment: bool = False
+    jitter_km: float = 0.02  # With `augment`, each trip is moved by about this much.
     reserve: float = 0.0  # The share of long and far trips that is kept back to calibrate on.
 
     # How.
@@ -73,14 +88,19 @@ class Recipe:
     weight_decay: float = 0.0
     batch_size: int = 200
     max_prefixes_per_trip: int = 100
-    prefixes: int | None = None  # None follows the amount of data.
+    # A prefix is a trip up to one of its fixes. None follows the amount of data.
+    prefixes: int | None = None
     max_prefixes: int = 12_000_000
     keep_best: bool = False  # End with the best weights of the learning curve, not the last.
 
+    def usual_prefixes(self, trips: int) -> int:
+        """Fewer trips are learnt by heart sooner."""
+        return min(int(trips * min(trips**0.5 / 10, 50)), self.max_prefixes)
+
     def sized_for(self, trips: int) -> "Recipe":
-        """Fewer trips support fewer clusters, and overfit sooner."""
-        supported = int(trips * min(trips**0.5 / 10, 50))
-        prefixes = self.prefixes or min(max(supported, _MIN_PREFIXES), self.max_prefixes)
+        """Fewer trips support fewer clusters and map squares."""
+        supported = self.usual_prefixes(trips)
+        prefixes = self.prefixes or max(supported, _MIN_PREFIXES)
         clusters = trips // 10 if self.clustering == "k_means" else self.max_clusters
         grid = 128 if trips >= 150_000 else 64 if trips >= 30_000 else 0
         return replace(
@@ -90,6 +110,27 @@ class Recipe:
             max_clusters=min(self.max_clusters, clusters),
             grid=min(self.grid, grid),
         )
+
+    def regularised(self, strength: int) -> "Recipe":
+        floors = _STRENGTHS[strength].items()
+        return replace(self, **{name: max(getattr(self, name), floor) for name, floor in floors})
+
+    def alone(self) -> "Recipe":
+        """Without teachers, and so with the dropout that learning alone needs."""
+        if not self.teachers:
+            return self
+        dropout, id_dropout = (
+            max(self.dropout, DEFAULT.dropout),
+            max(self.id_dropout, DEFAULT.id_dropout),
+        )
+        return replace(self, teachers=0, dropout=dropout, id_dropout=id_dropout)
+
+    def refreshing(self) -> "Recipe":
+        """For a run that starts from this one's weights, and chooses its own regularisation."""
+        named = RECIPES.get(self.name, self)
+        regularisation = {name: getattr(named, name) for name in _STRENGTHS[STRONGEST]}
+        rate = named.rate * _REFRESH_RATE_SHARE
+        return replace(self, rate=rate, prefixes=None, teachers=0, **regularisation)
 
     def upgraded(self) -> "Recipe":
         """With all that a network from an earlier release can gain by being refreshed."""

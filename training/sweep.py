@@ -54,10 +54,11 @@ def main(
 
     from .evaluation import charts
     from .fitting import run
+    from .fitting.device import choose_device
     from .fitting.loop import DivergedError
 
     refuse_to_overwrite(plot, *files)
-    form, torch_device = image_format(plot), run.choose_device(device)
+    form, torch_device = image_format(plot), choose_device(device)
     recipe = RECIPES[name]
     recipe = replace(
         recipe,

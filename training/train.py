@@ -1,8 +1,14 @@
-"""python -m training.train"""
+"""python -m training.train
 
-from dataclasses import replace
+PyTorch is imported only where it is needed, so that --help and --dry-run start quickly.
+"""
+
+import math
+import sys
+import time
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,19 +16,57 @@ from runtime.commands import cli
 from runtime.commands.cli import notice
 from runtime.core.errors import InputError
 from runtime.engine.session import DEVICES
-from runtime.engine.spec import Spec
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
 
 from .data import dataset
 from .data.dataset import City, Dataset
-from .data.describe import describe
+from .data.describe import describe, is_trained_on
+from .data.split import MIN_DAYS_TO_HOLD_OUT_LATEST
+from .evaluation.verdict import verdict
 from .recipes import DEFAULT, OPTIMISERS, RECIPES, SCHEDULES, Recipe
 
-# A refreshed network starts near a good answer, and a full rate would throw that away.
-REFRESH_RATE_SHARE = 0.1
+if TYPE_CHECKING:
+    from .fitting.checkpoint import Checkpoint
 
 _RECIPE_DEFAULT = "[default: the recipe's]"
+_OVERRIDES = ("prefixes", "batch_size", "optimiser", "schedule", "rate")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to learn from, and how. None is an option that was not given."""
+
+    files: tuple[str, ...]
+    reading: ReadOptions
+    recipe: str | None
+    timezone: str | None
+    interval_s: float | None
+    holdout_days: float | None
+    without_callers: bool
+    credit: str
+    seed: int | None
+    prefixes: int | None
+    batch_size: int | None
+    optimiser: str | None
+    schedule: str | None
+    rate: float | None
+
+    def applied_to(self, recipe: Recipe) -> Recipe:
+        given = {name: value for name in _OVERRIDES if (value := getattr(self, name)) is not None}
+        inputs = tuple(n for n in recipe.inputs if not (self.without_callers and n == "caller_id"))
+        return replace(recipe, inputs=inputs, **given)
+
+    def require_unchanged(self, run: "Checkpoint", *names: str) -> None:
+        """Any run's recipe, time zone and interval are settled, and `names` are too."""
+        stored = vars(run) | vars(run.recipe) | vars(run.spec.info)
+        for name in ("recipe", "timezone", "interval_s", *names):
+            if getattr(self, name) not in (None, stored[name]):
+                flag = f"--{name.replace('_', '-')}"
+                had = f"no {flag}" if stored[name] is None else f"{flag} {stored[name]}"
+                raise InputError(f"that run has {had}, which cannot change")
+        if self.without_callers and "caller_id" in run.spec.info.inputs:
+            raise InputError("that run has learnt callers: train afresh to be without them")
 
 
 @click.command()
@@ -30,12 +74,15 @@ _RECIPE_DEFAULT = "[default: the recipe's]"
 @click.option("--out", "folder", type=cli.FOLDER, metavar="RUN", help="A new folder for the run.")
 @click.option(
     "--recipe",
-    "recipe_name",
     type=click.Choice(list(RECIPES)),
     metavar="NAME",
     help=f"One of {', '.join(RECIPES)}.",
 )
 @click.option("--timezone", metavar="ZONE", help="The city's, as in Europe/Lisbon.  [default: UTC]")
+@click.option("--minutes", type=cli.POSITIVE, help="Do the best that fits in about this time.")
+@click.option(
+    "--holdout-days", type=cli.POSITIVE, help="Keep the last days out, and end by scoring on them."
+)
 @click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 @click.option("--resume", is_flag=True, help="Go on with the run in --out, from the same files.")
 @click.option(
@@ -49,7 +96,9 @@ _RECIPE_DEFAULT = "[default: the recipe's]"
 @click.option("--credit", default="", help="Where the data came from; stored in the model.")
 @click.option("--seed", type=click.IntRange(0, 2**31), help="[default: 0]")
 @click.option(
-    "--prefixes", type=click.IntRange(min=1), help="How many to train on.  [default: by the data]"
+    "--prefixes",
+    type=click.IntRange(min=1),
+    help="Make one run, on this many partial trips.  [default: validation decides]",
 )
 @click.option("--batch-size", type=click.IntRange(min=1), help=_RECIPE_DEFAULT)
 @click.option("--optimiser", type=click.Choice(OPTIMISERS), help=_RECIPE_DEFAULT)
@@ -60,94 +109,101 @@ _RECIPE_DEFAULT = "[default: the recipe's]"
 )
 @cli.read_options
 def main(
-    files: tuple[str, ...],
     folder: Path | None,
-    recipe_name: str | None,
-    timezone: str | None,
+    minutes: float | None,
     device: str,
     resume: bool,
     init: Path | None,
     dry_run: bool,
-    without_callers: bool,
-    interval_s: float | None,
-    credit: str,
-    seed: int | None,
     compiled: bool,
-    reading: ReadOptions,
-    **settings: Any,
+    **options: Any,
 ) -> None:
     """Train a model on the finished trips in each FILE."""
-    from .fitting import run
-    from .fitting.checkpoint import FILE_NAME, Checkpoint
-
-    if folder is None and not dry_run:
-        raise click.UsageError("name a folder for the run with --out")
-    torch_device = run.choose_device(device)
-    resumed = None
-    if folder and not dry_run:
-        if resume and (folder / FILE_NAME).exists():
-            resumed = Checkpoint.load(folder)
-        else:
-            _require_unused(folder)
-    earlier = resumed or (Checkpoint.load(init) if init else None)
-
-    settings = {name: value for name, value in settings.items() if value is not None}
-    if earlier:
-        info = earlier.spec.info
-        given = {"recipe": recipe_name, "timezone": timezone, "interval_s": interval_s}
-        given |= settings | {"seed": seed} if resumed else {}
-        _require_unchanged(given, vars(earlier.recipe) | vars(info) | {"seed": earlier.seed})
-        if without_callers and "caller_id" in info.inputs:
-            raise InputError("that run has learnt callers: train afresh to be without them")
-        if not (resumed or earlier.finished):
-            raise InputError(f"{init} is unfinished: go on with it by --resume first")
-        timezone = info.timezone
-    if timezone is None:
-        notice("note: the time zone is UTC; name the city's with --timezone")
-        timezone = "UTC"
-
-    reader = Reader(reading, timezone)
-    data = dataset.load(
-        reader.finished(files),
-        interval_s=interval_s,
-        city=_city_of(earlier.spec) if earlier else None,
-        hold_out_latest=resumed.hold_out_latest if resumed else not init,
-    )
-    data.dropped += reader.left_out
-    (click.echo if dry_run else notice)(_account(reader, data))
+    request = Request(**options)
+    deadline_s = time.monotonic() + 60 * (minutes or math.inf)
+    if minutes and request.prefixes:
+        raise click.UsageError("--minutes and --prefixes both set the length: give one of them")
     if dry_run:
+        _show(_read(request, _run_to_refresh(request, init) if init else None)[1])
         return
-    data.require_enough()
+    if folder is None:
+        raise click.UsageError("name a folder for the run with --out")
 
-    if resumed:
-        if resumed.fingerprint != data.fingerprint():
-            raise InputError(f"{folder} was begun on other trips: give the same files and options")
-        state = resumed
+    from .fitting import run, search
+    from .fitting.checkpoint import FILE_NAME
+    from .fitting.device import choose_device, require_compiler
+
+    torch_device = choose_device(device)
+    if compiled:
+        require_compiler(torch_device)
+    if resume and (folder / FILE_NAME).exists():
+        state, data = _resumed(request, folder)
     else:
-        recipe = _refreshing(earlier.recipe) if earlier else RECIPES[recipe_name or DEFAULT.name]
-        inputs = tuple(n for n in recipe.inputs if not (without_callers and n == "caller_id"))
-        recipe = replace(recipe, inputs=inputs, **settings)
-        spec = describe(data, recipe, timezone, credit)
-        if earlier:
-            state = run.refresh(earlier, data, spec, recipe, seed or 0, notice)
-        else:
-            notice("clustering the destinations")
-            state = run.start(data, spec, recipe, seed or 0)
+        _require_unused(folder)
+        state, data = _refreshed(request, init) if init else _fresh(request)
+        state.searching, state.holdout_days = not request.prefixes, request.holdout_days
 
     if not state.finished:
         notice(
             f"training {state.recipe.name!r} on {torch_device}: "
-            f"{state.recipe.prefixes:,} prefixes, "
             f"{len(state.network.centres_km):,} clusters, "
             f"inputs {', '.join(('trace', *state.spec.info.inputs))}"
         )
         try:
+            if state.searching:
+                state = search.settle(
+                    state, data, folder, notice, torch_device, compiled, deadline_s
+                )
             run.finish(state, data, folder, notice, torch_device, compiled=compiled)
         except KeyboardInterrupt:
             notice("\nto go on from the last checkpoint, repeat the command with --resume")
             raise
-    _conclude(state.spec.info.validation)
-    click.echo(f"next: python -m export {folder} -o model.onnx")
+    _conclude(state, data)
+    _show(f"next: python -m export {folder} -o model.onnx")
+
+
+def _fresh(request: Request) -> tuple["Checkpoint", Dataset]:
+    from .fitting import run
+
+    data = _enough(*_read(request))
+    recipe = request.applied_to(RECIPES[request.recipe or DEFAULT.name])
+    spec = describe(data, recipe, request.timezone or "UTC", request.credit)
+    notice("clustering the destinations")
+    return run.start(data, spec, recipe, request.seed or 0), data
+
+
+def _refreshed(request: Request, folder: Path) -> tuple["Checkpoint", Dataset]:
+    from .fitting import run
+
+    old = _run_to_refresh(request, folder)
+    data = _enough(*_read(request, old))
+    recipe = request.applied_to(old.recipe.refreshing())
+    spec = describe(data, recipe, old.spec.info.timezone, request.credit)
+    return run.refresh(old, data, spec, recipe, request.seed or 0, notice), data
+
+
+def _resumed(request: Request, folder: Path) -> tuple["Checkpoint", Dataset]:
+    from .fitting.checkpoint import Checkpoint
+
+    state = Checkpoint.load(folder)
+    if request.prefixes and state.searching:
+        raise InputError("that run has no --prefixes, which cannot change")
+    request.require_unchanged(state, "seed", "holdout_days", *_OVERRIDES)
+    request = replace(request, holdout_days=state.holdout_days)
+    data = _enough(*_read(request, state, hold_out_latest=state.hold_out_latest))
+    if not is_trained_on(state.spec, state.fingerprint, data):
+        raise InputError(f"{folder} was begun on other trips: give the same files and options")
+    return state, data
+
+
+def _run_to_refresh(request: Request, folder: Path) -> "Checkpoint":
+    from .fitting.checkpoint import Checkpoint
+
+    old = Checkpoint.load(folder)
+    request.require_unchanged(old)
+    if not old.finished:
+        raise InputError(f"{folder} is unfinished: go on with it by --resume first")
+    return old
 
 
 def _require_unused(folder: Path) -> None:
@@ -156,21 +212,33 @@ def _require_unused(folder: Path) -> None:
         raise InputError(f"{folder} is not empty: choose a new folder, or go on with --resume")
 
 
-def _require_unchanged(given: dict[str, Any], stored: dict[str, Any]) -> None:
-    for name, value in given.items():
-        if value is not None and value != stored[name]:
-            raise InputError(
-                f"that run has --{name.replace('_', '-')} {stored[name]}, which cannot change"
-            )
+def _read(
+    request: Request, earlier: "Checkpoint | None" = None, *, hold_out_latest: bool = False
+) -> tuple[Dataset, str]:
+    """The trips, and an account of them. An `earlier` run keeps its city and its clock."""
+    if earlier:
+        info = earlier.spec.info
+        timezone, city = info.timezone, City(earlier.spec.origin, info.area, info.interval_s)
+    else:
+        timezone, city = request.timezone or "UTC", None
+        if not request.timezone:
+            notice("note: the time zone is UTC; name the city's with --timezone")
+    reader = Reader(request.reading, timezone)
+    data = dataset.load(
+        reader.finished(request.files),
+        interval_s=request.interval_s,
+        city=city,
+        hold_out_latest=hold_out_latest if earlier else None,
+        holdout_days=request.holdout_days,
+    )
+    data.dropped += reader.left_out
+    return data, _account(reader, data)
 
 
-def _city_of(spec: Spec) -> City:
-    return City(spec.origin, spec.info.area, spec.info.interval_s)
-
-
-def _refreshing(recipe: Recipe) -> Recipe:
-    rate = RECIPES.get(recipe.name, recipe).rate * REFRESH_RATE_SHARE
-    return replace(recipe, rate=rate, prefixes=None, teachers=0)
+def _enough(data: Dataset, account: str) -> Dataset:
+    notice(account)
+    data.require_enough()
+    return data
 
 
 def _account(reader: Reader, data: Dataset) -> str:
@@ -185,21 +253,44 @@ def _account(reader: Reader, data: Dataset) -> str:
         f"{'' if timed else 'taken to be '}{data.city.interval_s:g} s apart",
         f"{len(data):>11,} trips kept for training",
         f"{len(data.validation):>11,} held out for validation, uncleaned",
-        *(f"{count:>11,} dropped: {reason}" for reason, count in data.dropped.most_common()),
     ]
+    if data.holdout is not None:
+        lines.append(f"{len(data.holdout):>11,} of the last days kept out to score on, uncleaned")
+    lines += [f"{count:>11,} dropped: {reason}" for reason, count in data.dropped.most_common()]
     return "\n".join(lines)
 
 
-def _conclude(figures: dict[str, float]) -> None:
-    mean_km, staying_km = figures["mean_km"], figures["last_position_mean_km"]
-    click.echo(
-        f"validation: mean error {mean_km:.3f} km, median {figures['median_km']:.3f} km; "
-        f"staying at the last position: {staying_km:.3f} km, "
-        f"{figures['last_position_median_km']:.3f} km"
-    )
-    if mean_km >= staying_km:
-        remedy = "a lower --rate" if mean_km > 5 * staying_km else "more trips or more training"
-        notice(f"warning: the model is no better than staying at the last position; try {remedy}")
+def _show(text: str) -> None:
+    """The user's own names may not fit stdout's encoding, as on Windows."""
+    encoding = sys.stdout.encoding
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _conclude(state: "Checkpoint", data: Dataset) -> None:
+    from .fitting.device import CPU
+    from .fitting.validation import Validation
+
+    keys = ("trips", "radius_coverage", "time_coverage")
+    groups = {name: dict(zip(keys, of, strict=True)) for name, of in state.spec.coverage.items()}
+    scored: dict[str, Any] = {
+        "validation": state.spec.info.validation | {"coverage_by_group": groups}
+    }
+    if data.holdout is not None:
+        holdout = Validation(data.holdout, state.spec, CPU)
+        scored["the days kept out"] = holdout.figures(state.network)
+    for name, figures in scored.items():
+        click.echo(
+            f"{name}: mean error {figures['mean_km']:.3f} km, "
+            f"median {figures['median_km']:.3f} km; "
+            f"staying at the last position: {figures['last_position_mean_km']:.3f} km, "
+            f"{figures['last_position_median_km']:.3f} km"
+        )
+    click.echo("\n".join([f"\nThe verdict, from {name}:", *verdict(figures)]))
+    if not state.refreshed and data.span_days() < MIN_DAYS_TO_HOLD_OUT_LATEST:
+        click.echo("It has learnt under a week, so other days may go worse: add some when you can.")
+    click.echo()
+    if figures["mean_km"] >= figures["last_position_mean_km"]:
+        notice("warning: the model is no better than staying at the last position")
 
 
 if __name__ == "__main__":

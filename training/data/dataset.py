@@ -8,19 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from runtime.core.arrays import Floats
+from runtime.core.arrays import Bools, Floats, Ints
+from runtime.core.clock import LATEST_S
 from runtime.core.errors import InputError
 from runtime.core.geo import GLOBE, Area, haversine_km
 from runtime.core.trips import Trips, concatenate
 
-from .cleaning import clean
+from .cleaning import MAX_DURATION_S, clean
+from .split import span_days, split, wildly_dated
 
 MIN_TRIPS = 100
-VALIDATION_SHARE = 0.1
-MAX_VALIDATION_TRIPS = 15_000
 ASSUMED_INTERVAL_S = 15.0
 # The service area is the box that holds nearly every pickup near the city, and this much around.
 AREA_MARGIN_KM = 200.0
+# Release 0.1.0's fingerprints have no mark. They depend on how its reader divided a file.
+FINGERPRINT_MARK = "2:"
+_MAX_PICKUPS_SURVEYED = 2_000_000
+_HASH_MULTIPLIER, _NO_KEY = 0x2545_F491_4F6C_DD1D, 0
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Dataset:
     validation: Trips
     dropped: Counter[str]
     overlong: Trips = field(default_factory=lambda: Trips([], []))  # Only to calibrate on.
+    holdout: Trips | None = None  # The last days, which decide nothing in the run.
+    hold_out_latest: bool = True
 
     def __len__(self) -> int:
         return sum(map(len, self.training))
@@ -49,15 +55,21 @@ class Dataset:
         points: Floats = self.column(lambda part: part.points[part.ends - 1])
         return points
 
+    def span_days(self) -> float:
+        return span_days(self.column(Trips.begin_times))
+
     def fingerprint(self) -> str:
-        digest = hashlib.sha256()
+        """The same for the same trips, however the reader divided them into pieces."""
+        names = sorted({name for part in self.training for name in part.labels})
+        digests = {name: hashlib.sha256() for name in ("traces", *names)}
         for part in self.training:
-            for column in (part.points[part.ends - 1], part.lengths, part.begin_times()):
-                digest.update(column.tobytes())
-            digest.update(
-                repr(sorted((k, ids.tolist()) for k, ids in part.labels.items())).encode()
-            )
-        return digest.hexdigest()
+            traces = [part.points[part.ends - 1], part.lengths, part.begin_times()]
+            digests["traces"].update(np.column_stack(traces).tobytes())
+            for name in names:
+                ids = part.labels.get(name, [None] * len(part))
+                digests[name].update("".join(f"{id_ or ''}\0" for id_ in ids).encode())
+        whole = hashlib.sha256(b"".join(digest.digest() for digest in digests.values()))
+        return FINGERPRINT_MARK + whole.hexdigest()
 
     def require_enough(self) -> None:
         if len(self) < MIN_TRIPS:
@@ -74,57 +86,89 @@ def load(
     *,
     interval_s: float | None = None,
     city: City | None = None,
-    hold_out_latest: bool = True,
+    hold_out_latest: bool | None = None,
+    holdout_days: float | None = None,
 ) -> Dataset:
-    """Split and clean. Without `hold_out_latest`, validation trips are spread over all the days."""
-    parts = [chunk for chunk in chunks if len(chunk)] or [Trips([], [])]
-    dropped: Counter[str] = Counter()
-    summary = np.concatenate([_summary(part) for part in parts])
-    city = city or _survey(summary[:, 1:3], interval_s or _usual_interval_s(parts))
+    """Split and clean, a piece at a time: nothing here copies all the fixes at once."""
+    parts = [_without_idle_labels(chunk) for chunk in chunks if len(chunk)] or [Trips([], [])]
+    city = city or _survey(_pickups(parts), interval_s or _usual_interval_s(parts))
 
-    # Overlapping exports repeat trips, and a repeat could sit on both sides of the split.
-    is_original = np.isnan(summary).any(axis=1)
-    is_original[
-        np.unique(summary.view(f"V{summary.itemsize * summary.shape[1]}"), return_index=True)[1]
-    ] = True
-    dropped += Counter({"repeated": int((~is_original).sum())})
+    starts_s = np.concatenate([part.begin_times() for part in parts])
+    starts_s[(starts_s < 0) | (starts_s > LATEST_S)] = np.nan  # Cleaning will name these.
+    repeated = _repeats(parts)
+    misdated = wildly_dated(starts_s) & ~repeated
+    dropped = +Counter(
+        {"repeated": int(repeated.sum()), "dated far from the others": int(misdated.sum())}
+    )
+    chosen = split(starts_s, ~(repeated | misdated), hold_out_latest, holdout_days)
 
-    by_time = np.argsort(np.nan_to_num(summary[:, 0]), kind="stable")
-    by_time = by_time[is_original[by_time]]
-    count = min(round(len(by_time) * VALIDATION_SHARE), MAX_VALIDATION_TRIPS)
-    is_held = np.zeros(len(summary), dtype=bool)
-    last_first = by_time[::-1] if hold_out_latest else np.random.default_rng(0).permutation(by_time)
-    is_held[last_first[:count]] = True
-
-    held, overlong, first = [], [], 0
+    validation, overlong, holdout, first = [], [], [], 0
     for place, part in enumerate(parts):
         rows = slice(first, first := first + len(part))
-        part.labels.pop("trip_id", None)
-        held.append(part.take(np.flatnonzero(is_held[rows])))
-        to_learn = part.take(np.flatnonzero(is_original[rows] & ~is_held[rows]))
+        validation.append(part.take(np.flatnonzero(chosen.validation[rows])))
+        holdout.append(part.take(np.flatnonzero(chosen.holdout[rows])))
+        to_learn = part.take(np.flatnonzero(chosen.training[rows]))
         parts[place], too_long = clean(to_learn, city.area, city.interval_s, dropped)
         overlong.append(too_long)
-    return Dataset(city, parts, concatenate(held), dropped, concatenate(overlong))
+    return Dataset(
+        city,
+        parts,
+        concatenate(validation),
+        dropped,
+        concatenate(overlong),
+        concatenate(holdout) if holdout_days else None,
+        chosen.hold_out_latest,
+    )
 
 
-def _summary(trips: Trips) -> Floats:
-    """For each trip: its start time, first fix, last fix and length."""
+def _without_idle_labels(trips: Trips) -> Trips:
+    trips.labels = {
+        name: column
+        for name, column in trips.labels.items()
+        if name != "trip_id" and any(value is not None for value in column)
+    }
+    return trips
+
+
+def _repeats(parts: list[Trips]) -> Bools:
+    """Overlapping exports repeat trips, and a repeat could sit on both sides of the split."""
+    keys = np.concatenate([_keys(part) for part in parts])
+    repeated: Bools = keys != _NO_KEY
+    repeated[np.unique(keys, return_index=True)[1]] = False
+    return repeated
+
+
+def _keys(trips: Trips) -> Ints:
+    """A 64-bit hash of each trip's start time, length, first fix and last fix, if it has them."""
     summary = np.full((len(trips), 6), np.nan)
-    summary[:, 0], summary[:, 5] = trips.begin_times(), trips.lengths
+    summary[:, 0], summary[:, 1] = trips.begin_times(), trips.lengths
     traced = trips.lengths > 0
-    summary[traced, 1:3] = trips.points[trips.starts[traced]]
-    summary[traced, 3:5] = trips.points[trips.ends[traced] - 1]
-    return summary
+    summary[traced, 2:4] = trips.points[trips.starts[traced]]
+    summary[traced, 4:] = trips.points[trips.ends[traced] - 1]
+    keys = np.zeros(len(trips), dtype=np.int64)
+    for bits in summary.view(np.int64).T:
+        keys = (keys ^ bits) * _HASH_MULTIPLIER
+        keys ^= (keys >> 32) & 0xFFFF_FFFF
+    return np.where(np.isnan(summary).any(axis=1), _NO_KEY, keys)
+
+
+def _pickups(parts: list[Trips]) -> Floats:
+    step = 1 + sum(map(len, parts)) // _MAX_PICKUPS_SURVEYED
+    return np.concatenate([part.points[part.starts[part.lengths > 0][::step]] for part in parts])
 
 
 def _usual_interval_s(parts: list[Trips]) -> float:
-    steps_s = [np.empty(0)]
+    """The median step between a trip's fixes, in whole seconds."""
+    counts = np.zeros(MAX_DURATION_S + 1, dtype=np.int64)
     for part in parts:
         if part.times is not None:
             within_trip = np.diff(np.repeat(np.arange(len(part)), part.lengths)) == 0
-            steps_s.append(np.diff(part.times)[within_trip])
-    forward_s = (joined := np.concatenate(steps_s))[joined > 0]
-    return max(1.0, round(float(np.median(forward_s)), 0)) if len(forward_s) else ASSUMED_INTERVAL_S
+            steps_s = np.diff(part.times)[within_trip]
+            whole_s = steps_s[steps_s > 0].round().clip(1, MAX_DURATION_S).astype(np.int64)
+            counts += np.bincount(whole_s, minlength=len(counts))
+    if not counts.any():
+        return ASSUMED_INTERVAL_S
+    return float(counts.cumsum().searchsorted(counts.sum() / 2))
 
 
 def _survey(pickups: Floats, interval_s: float) -> City:

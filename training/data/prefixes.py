@@ -1,4 +1,7 @@
-"""The training trips as tensors on the device, and the prefixes that are cut from them."""
+"""The training trips as tensors on the device, and the prefixes that are cut from them.
+
+A prefix is a trip from its start up to one of its fixes: what a live cab would have shown by then.
+"""
 
 from typing import NamedTuple
 
@@ -21,7 +24,6 @@ from .reserve import Reserve
 # The focused head's losses give back the weight that the cap takes from trips up to this long.
 _FULL_WEIGHT_FIXES = 300
 _LATE_START_SHARE = 0.1
-_JITTER_KM = 0.02
 _JITTER_QUARTERS = 1.5
 
 
@@ -62,12 +64,7 @@ class Prefixes:
 
         self._timeline_s = None
         if any(part.times is not None for part in data.training):
-            # The trips end to end on one clock, so that one search serves a whole batch.
-            steps_s = np.diff(
-                data.column(lambda p: in_time_order(p, self._interval_s).times), prepend=0
-            )
-            steps_s[np.cumsum(lengths) - lengths] = 1
-            self._timeline_s = tensor(np.cumsum(steps_s), torch.float64)
+            self._timeline_s = tensor(_timeline_s(data, int(lengths.sum())), torch.float64)
 
         # A long trip counts for no more than its cap, or a few of them would be learnt by heart.
         shares = np.minimum(lengths, recipe.max_prefixes_per_trip)
@@ -76,7 +73,7 @@ class Prefixes:
         self._weight = tensor(
             np.minimum(lengths, _FULL_WEIGHT_FIXES) / shares, torch.float32
         ).clamp(min=1)
-        self._augment = recipe.augment
+        self._augment, self._jitter_km = recipe.augment, recipe.jitter_km
         self._is_quarter = tensor([name == "quarter_hour" for name in spec.info.inputs], torch.bool)
         destinations_km = plane.to_km(data.destinations())
         clusters, weights = soft_labels(destinations_km, centres_km, recipe.label_clusters or 1)
@@ -96,13 +93,15 @@ class Prefixes:
         # and in time of day.
         is_late, how_late = torch.rand(2, count, device=device)
         batch = self.cut(trips, last, (how_late * last * (is_late < _LATE_START_SHARE)).long())
-        shifts_km = (_JITTER_KM * torch.randn(count, 2, device=device)).repeat(
-            1, len(self._offsets)
-        )
+        shift_km = self._jitter_km * torch.randn(count, 2, device=device)
         quarters = (_JITTER_QUARTERS * torch.randn(count, 1, device=device)).round().long()
         moved = (batch.ids + quarters - 1) % CALENDAR_FIELDS["quarter_hour"] + 1
         ids = torch.where(self._is_quarter & (batch.ids > 0), moved, batch.ids)
-        return batch._replace(window_km=batch.window_km + shifts_km, ids=ids)
+        return batch._replace(
+            window_km=batch.window_km + shift_km.repeat(1, len(self._offsets)),
+            destination_km=batch.destination_km + shift_km,
+            ids=ids,
+        )
 
     def cut(self, trips: Tensor, last: Tensor, skipped: Tensor | int = 0) -> Batch:
         """Each trip from fix `skipped` to fix `last`: the tensor form of runtime.window."""
@@ -153,3 +152,15 @@ class Prefixes:
         span_s = (timeline_s[after] - timeline_s[before]).clamp(min=1e-6)
         share = ((wanted_s - timeline_s[before]) / span_s).clamp(0, 1).float()
         return self._points_km[before].lerp(self._points_km[after], share[..., None])
+
+
+def _timeline_s(data: Dataset, fixes: int) -> Floats:
+    """The trips end to end on one clock, so that one search serves a whole batch."""
+    steps_s, filled = np.empty(fixes), 0
+    for part in data.training:
+        times = in_time_order(part, data.city.interval_s).times
+        assert times is not None
+        of_part = steps_s[filled : (filled := filled + len(times))]
+        of_part[1:] = np.diff(times)
+        of_part[part.starts] = 1
+    return np.cumsum(steps_s, out=steps_s)

@@ -30,6 +30,9 @@ class Checkpoint:
     step: int = 0
     optimiser_state: dict[str, Any] | None = None
     best_weights: dict[str, torch.Tensor] | None = None
+    holdout_days: float | None = None
+    refreshed: bool = False
+    searching: bool = False  # It is the untrained start of trials that have yet to choose a run.
 
     @property
     def finished(self) -> bool:

@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -24,6 +25,8 @@ BLOCK_STEPS = 16
 CURVE_POINTS = 20
 SAVE_EVERY_S = 60.0
 
+Say = Callable[[str], None]
+
 
 class DivergedError(InputError):
     """The loss is no longer a number."""
@@ -43,6 +46,7 @@ class Trainer:
         self._recipe, self._network = state.recipe, state.network.to(device)
         assert self._recipe.prefixes is not None
         self.steps = math.ceil(self._recipe.prefixes / self._recipe.batch_size)
+        self.prefixes_per_s: float | None = None  # Known once `fit` has taken some steps.
         self._optimiser = make_optimiser(self._network, self._recipe)
         if state.optimiser_state:
             self._optimiser.load_state_dict(state.optimiser_state)
@@ -55,6 +59,8 @@ class Trainer:
             value: Tensor = loss(self._network(*inputs), batch, lessons)
             return value
 
+        if compiled:  # It gives up after a few networks, unless it forgets the earlier ones.
+            torch.compiler.reset()
         # On a GPU this mode replays CUDA graphs, which saves launching hundreds of tiny kernels.
         self._loss_of: Callable[[Batch], Tensor] = (
             torch.compile(loss_of, mode="reduce-overhead") if compiled else loss_of
@@ -81,10 +87,16 @@ class Trainer:
         return total / count
 
     def fit(
-        self, validation: Validation, save: Callable[[], None], say: Callable[[str], None]
+        self,
+        validation: Validation,
+        save: Callable[[], None],
+        say: Say,
+        deadline_s: float = math.inf,
     ) -> None:
+        """Train to the end, which is brought forward if it would come after `deadline_s`."""
         state, size = self._state, self._recipe.batch_size
-        saved_s = time.monotonic()
+        began_s = saved_s = time.monotonic()
+        began_step = state.step
         with tqdm(
             total=self.steps * size,
             initial=state.step * size,
@@ -96,7 +108,12 @@ class Trainer:
             while (first := state.step) < self.steps:
                 loss = self.train_block()
                 bar.update((state.step - first) * size)
-                is_on_curve = (
+                steps_per_s = (state.step - began_step) / max(time.monotonic() - began_s, 1e-3)
+                self.prefixes_per_s = steps_per_s * size
+                # A slow start says little about the pace.
+                if time.monotonic() - began_s > (deadline_s - began_s) / 3:
+                    self._end_within(steps_per_s * (deadline_s - time.monotonic()))
+                is_on_curve = state.step == self.steps or (
                     state.step * CURVE_POINTS // self.steps > first * CURVE_POINTS // self.steps
                 )
                 if not is_on_curve and time.monotonic() - saved_s < SAVE_EVERY_S:
@@ -111,6 +128,12 @@ class Trainer:
         if state.best_weights:
             self._network.load_state_dict(state.best_weights)
         state.optimiser_state = state.best_weights = None
+
+    def _end_within(self, steps_left: float) -> None:
+        """The rate follows the share of the run that is done, so it still falls to zero."""
+        self.steps = min(self.steps, self._state.step + max(int(steps_left), 0))
+        prefixes = self.steps * self._recipe.batch_size
+        self._state.recipe = self._recipe = replace(self._recipe, prefixes=prefixes)
 
     def _mark_curve(self, loss: float, error_km: float) -> str:
         state, curve = self._state, self._state.spec.learning_curve

@@ -1,6 +1,5 @@
 """A training run from start to finish: a new or refreshed network, the loop, and calibration."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import numpy as np
 import torch
 
 from runtime.core.arrays import Floats
-from runtime.core.errors import DeviceError
 from runtime.engine.spec import Spec
 
 from ..data.clustering import find_centres, nearest, sizes_and_spreads
@@ -16,25 +14,15 @@ from ..data.dataset import Dataset
 from ..data.describe import extend
 from ..data.prefixes import Prefixes
 from ..model.network import Network
-from ..recipes import DEFAULT, Recipe
+from ..recipes import Recipe
 from .calibration import calibrate
 from .checkpoint import FILE_NAME, Checkpoint
-from .loop import Trainer
+from .device import CPU, training_arithmetic
+from .loop import Say, Trainer
 from .validation import Validation
 
-Say = Callable[[str], None]
-
-_CPU = torch.device("cpu")
 # A destination this far from every centre, in units of the nearest one's spread, is new ground.
 _FAR_SPREADS, _FAR_KM, _FAR_SHARE = 4.0, 1.0, 0.02
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise DeviceError(
-            "PyTorch finds no CUDA device: use --device cpu, or install its CUDA build"
-        )
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 def start(
@@ -42,18 +30,23 @@ def start(
 ) -> Checkpoint:
     """An untrained network. The destinations are clustered, unless `centres_km` is given."""
     recipe = recipe.sized_for(len(data))
-    destinations_km = spec.plane.to_km(data.destinations())
     if recipe.head == "direct":
         centres_km = np.zeros((1, 2))
     elif centres_km is None:
-        centres_km = find_centres(destinations_km, spec.plane, recipe, seed)
-    sizes, spreads_km = sizes_and_spreads(destinations_km, centres_km)
+        centres_km = find_centres(spec.plane.to_km(data.destinations()), spec.plane, recipe, seed)
+    network = new_network(data, spec, recipe, seed, centres_km)
+    return Checkpoint(recipe, spec, network, seed, data.fingerprint(), data.hold_out_latest)
 
+
+def new_network(
+    data: Dataset, spec: Spec, recipe: Recipe, seed: int, centres_km: Floats
+) -> Network:
+    sizes, spreads_km = sizes_and_spreads(spec.plane.to_km(data.destinations()), centres_km)
     torch.manual_seed(seed)
     network = Network(recipe, spec, torch.tensor(centres_km).float())
     fixes_km = spec.plane.to_km(data.column(lambda part: part.points[::16]))
     network.initialise(*(torch.tensor(array).float() for array in (fixes_km, sizes, spreads_km)))
-    return Checkpoint(recipe, spec, network, seed, data.fingerprint())
+    return network
 
 
 def refresh(
@@ -81,7 +74,9 @@ def refresh(
             known[0] if name.startswith("embeddings.") or name.endswith(".habits") else 0
         )
         weights[name][tuple(map(slice, known.shape))] = known
-    return Checkpoint(recipe, spec, network, seed, data.fingerprint(), hold_out_latest=False)
+    return Checkpoint(
+        recipe, spec, network, seed, data.fingerprint(), hold_out_latest=False, refreshed=True
+    )
 
 
 def finish(
@@ -89,7 +84,7 @@ def finish(
     data: Dataset,
     run: Path | None,
     say: Say,
-    device: torch.device = _CPU,
+    device: torch.device = CPU,
     *,
     compiled: bool = False,
 ) -> None:
@@ -112,13 +107,9 @@ def finish(
 
     validation = Validation(data.validation, state.spec, device)
     prefixes = Prefixes(data, state.spec, state.recipe, centres_km, device)
-    # Tiny probabilities become denormal numbers, which slow a CPU severalfold.
-    torch.set_flush_denormal(True)
-    try:
+    with training_arithmetic():
         Trainer(state, prefixes, device, teachers, compiled=compiled).fit(validation, save, say)
         calibrate(state, data, validation)
-    finally:
-        torch.set_flush_denormal(False)
     state.network.cpu()
     save()
 
@@ -126,12 +117,8 @@ def finish(
 def _teacher(
     student: Checkpoint, number: int, data: Dataset, centres_km: Floats, folder: Path | None
 ) -> Checkpoint:
-    """The student's twin, from another seed and with the dropout that learning alone needs."""
+    """The student's twin, from another seed."""
     if folder and (folder / FILE_NAME).exists():
         return Checkpoint.load(folder)
-    recipe = replace(
-        student.recipe, teachers=0, dropout=DEFAULT.dropout, id_dropout=DEFAULT.id_dropout
-    )
-    return start(
-        data, replace(student.spec, learning_curve=[]), recipe, student.seed + number, centres_km
-    )
+    spec = replace(student.spec, learning_curve=[])
+    return start(data, spec, student.recipe.alone(), student.seed + number, centres_km)

@@ -1,18 +1,22 @@
 """Score a network on held-out trips, fed to it exactly as the runtime would."""
 
+import copy
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 
 from runtime.core.arrays import Floats
 from runtime.core.errors import InputError
 from runtime.core.geo import haversine_km
+from runtime.core.ids import UNKNOWN_ROW
 from runtime.core.trips import Trips
 from runtime.engine.encoder import Encoder
 from runtime.engine.screening import screen
-from runtime.engine.spec import INPUTS, Spec
+from runtime.engine.spec import HIGH, INPUTS, LOW, MEDIAN, Spec
 
 from ..data.cases import MAX_CASES, cut
+from ..evaluation.metrics import Outcomes
 from ..model.network import Network, Outputs
 
 _CURVE_CASES = 5_000
@@ -26,7 +30,7 @@ class Validation:
         cases = cut(finished, spec.info.interval_s, max_cases=min(max_cases, MAX_CASES))
         trips, rows, _ = screen(cases.trips, spec.info.area, spec.info.interval_s)
         if not len(rows):
-            raise InputError("none of the latest trips, which are held out, lies in the city")
+            raise InputError("none of the trips that are held out lies in the city")
         feed, _ = Encoder(spec).encode(trips)
         self.inputs = [torch.from_numpy(feed[name]).to(device) for name in INPUTS]
         self.sources, self.fixes_per_case = cases.sources[rows], len(finished.points) / len(cases)
@@ -39,6 +43,27 @@ class Validation:
         """On a sample, for the learning curve."""
         sample = slice(None, None, max(len(self._destinations) // _CURVE_CASES, 1))
         return float(self.errors_km(self.run(network, sample), sample).mean())
+
+    def figures(self, network: Network) -> dict[str, float | None]:
+        outputs = self.run(network)
+        radius_km, band_s = (
+            np.full(len(self.sources), np.nan),
+            np.full((len(self.sources), 3), np.nan),
+        )
+        if outputs.radius_km is not None and outputs.remaining_s is not None:
+            radius_km = outputs.radius_km[:, 0].cpu().numpy()
+            band_s = outputs.remaining_s[:, [LOW, MEDIAN, HIGH]].cpu().numpy()
+        outcomes = Outcomes(
+            self.errors_km(outputs), self.last_position_km, radius_km, band_s, self.remaining_s
+        )
+        return outcomes.figures() | {"trips": len(np.unique(self.sources))}
+
+    def hiding(self, column: int) -> "Validation":
+        """The same cases, with one of their ids unknown."""
+        blind, (*trace, ids) = copy.copy(self), self.inputs
+        blind.inputs = [*trace, ids.clone()]
+        blind.inputs[-1][:, column] = UNKNOWN_ROW
+        return blind
 
     @torch.no_grad()
     def chunks(self, network: Network, rows: slice = slice(None)) -> Iterator[Outputs]:

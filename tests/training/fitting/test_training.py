@@ -3,6 +3,7 @@ import math
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -109,13 +110,18 @@ def test_a_stopped_run_resumes_to_the_same_weights(workshop, tmp_path, stop):
         "cpu",
     ]
     with subprocess.Popen(
-        [sys.executable, *arguments], cwd=ROOT, stderr=subprocess.PIPE, text=True
+        [sys.executable, *arguments],
+        cwd=ROOT,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background jobs, and so their children, ignore SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        progress = (line for line in process.stderr if "% " in line)
-        next(progress), next(progress)
+        while not (tmp_path / "trial-3" / FILE_NAME).exists() and process.poll() is None:
+            time.sleep(0.02)
         process.send_signal(getattr(signal, stop))
         assert "Traceback" not in process.stderr.read()
-    assert Checkpoint.load(tmp_path).step > 0
+    assert Checkpoint.load(tmp_path / "trial-3").step > 0
     command("export", tmp_path, "-o", tmp_path / "early.onnx").assert_refused("unfinished")
     workshop.train(tmp_path, "--resume", "--rate", 0.5).assert_refused("--rate", "cannot change")
     workshop.train(tmp_path, "--resume", files=[workshop.test_file]).assert_refused("other trips")
@@ -126,6 +132,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(workshop, tmp_path, stop):
         == 0
     )
     assert weights(tmp_path) == weights(workshop.run())
+    assert [path.name for path in tmp_path.glob("[!.]*")] == [FILE_NAME]
 
 
 def test_a_run_folder_is_never_overwritten(workshop):
@@ -149,7 +156,10 @@ def test_a_model_that_has_learnt_nothing_says_so(workshop, tmp_path):
 
 
 def test_a_dry_run_accounts_for_every_trip(tmp_path):
-    trips, (a, b) = city.simulate(200), ([10.0, 50.0], [10.001, 50.0])
+    trips = [
+        replace(t, start_time=city.FIRST_START + 3600 * n) for n, t in enumerate(city.simulate(200))
+    ]
+    a, b = ([10.0, 50.0], [10.001, 50.0])
     traces = (
         [],
         [a],
@@ -274,7 +284,7 @@ def test_the_sweep_names_the_best_rate_and_draws_the_curves(workshop, tmp_path):
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
-@pytest.mark.parametrize("options", [(), ("--compile",)])
+@pytest.mark.parametrize("options", [(), ("--compile", "--prefixes", 200_000)])
 def test_a_gpu_learns_the_city(workshop, tmp_path, options):
     assert workshop.train(tmp_path, "--device", "cuda", *options).code == 0
     figures = Checkpoint.load(tmp_path).spec.info.validation
