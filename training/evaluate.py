@@ -25,6 +25,7 @@ from .evaluation.text import as_text
 @click.option("--against", type=cli.FILE, metavar="OLD.onnx", help="Compare with another model.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.option("--report", type=cli.FOLDER, help="Write index.html here.")
+@cli.known_destinations
 @cli.read_options
 def main(
     model: Path,
@@ -41,7 +42,7 @@ def main(
 
     predictor = Predictor(model)
     old = Predictor(against) if against else None
-    reader = Reader(reading, predictor.info.timezone)
+    reader = Reader(reading, predictor.info.timezone, predictor.info.area)
     chunks = reader.under_way(files) if answers else reader.finished(files)
     trips = concatenate([Trips([], []), *chunks])
     cases = (

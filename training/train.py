@@ -4,7 +4,6 @@ PyTorch is imported only where it is needed, so that --help and --dry-run start 
 """
 
 import math
-import sys
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -124,7 +123,7 @@ def main(
     if minutes and request.prefixes:
         raise click.UsageError("--minutes and --prefixes both set the length: give one of them")
     if dry_run:
-        _show(_read(request, _run_to_refresh(request, init) if init else None)[1])
+        click.echo(_read(request, _run_to_refresh(request, init) if init else None)[1])
         return
     if folder is None:
         raise click.UsageError("name a folder for the run with --out")
@@ -159,7 +158,7 @@ def main(
             notice("\nto go on from the last checkpoint, repeat the command with --resume")
             raise
     _conclude(state, data)
-    _show(f"next: python -m export {folder} -o model.onnx")
+    click.echo(f"next: python -m export {folder} -o model.onnx")
 
 
 def _fresh(request: Request) -> tuple["Checkpoint", Dataset]:
@@ -223,7 +222,7 @@ def _read(
         timezone, city = request.timezone or "UTC", None
         if not request.timezone:
             notice("note: the time zone is UTC; name the city's with --timezone")
-    reader = Reader(request.reading, timezone)
+    reader = Reader(request.reading, timezone, city.area if city else None)
     data = dataset.load(
         reader.finished(request.files),
         interval_s=request.interval_s,
@@ -258,12 +257,6 @@ def _account(reader: Reader, data: Dataset) -> str:
         lines.append(f"{len(data.holdout):>11,} of the last days kept out to score on, uncleaned")
     lines += [f"{count:>11,} dropped: {reason}" for reason, count in data.dropped.most_common()]
     return "\n".join(lines)
-
-
-def _show(text: str) -> None:
-    """The user's own names may not fit stdout's encoding, as on Windows."""
-    encoding = sys.stdout.encoding
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _conclude(state: "Checkpoint", data: Dataset) -> None:

@@ -96,32 +96,22 @@ def test_a_seed_repeats_a_run(workshop, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
-def test_a_stopped_run_resumes_to_the_same_weights(workshop, tmp_path, stop):
-    arguments = [
-        "-m",
-        "training.train",
-        workshop.trips_file,
-        "--out",
-        tmp_path,
-        "--timezone",
-        city.ZONE,
-        "--device",
-        "cpu",
-    ]
-    with subprocess.Popen(
-        [sys.executable, *arguments],
-        cwd=ROOT,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell's background jobs, and so their children, ignore SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        while not (tmp_path / "trial-3" / FILE_NAME).exists() and process.poll() is None:
-            time.sleep(0.02)
-        process.send_signal(getattr(signal, stop))
-        assert "Traceback" not in process.stderr.read()
-    assert Checkpoint.load(tmp_path / "trial-3").step > 0
+def test_a_stopped_run_resumes_to_the_same_weights(workshop, tmp_path):
+    options = ["--out", tmp_path, "--timezone", city.ZONE, "--device", "cpu", "--resume"]
+    for stop, trial in ((signal.SIGINT, "trial-2"), (signal.SIGKILL, "trial-3")):
+        with subprocess.Popen(
+            [sys.executable, "-m", "training.train", workshop.trips_file, *options],
+            cwd=ROOT,
+            stderr=subprocess.PIPE,
+            text=True,
+            # A shell's background jobs, and so their children, ignore SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            while not (tmp_path / trial / FILE_NAME).exists() and process.poll() is None:
+                time.sleep(0.02)
+            process.send_signal(stop)
+            assert "Traceback" not in process.stderr.read()
+        assert Checkpoint.load(tmp_path / trial).step > 0
     command("export", tmp_path, "-o", tmp_path / "early.onnx").assert_refused("unfinished")
     workshop.train(tmp_path, "--resume", "--rate", 0.5).assert_refused("--rate", "cannot change")
     workshop.train(tmp_path, "--resume", files=[workshop.test_file]).assert_refused("other trips")
