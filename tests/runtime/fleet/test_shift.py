@@ -141,7 +141,7 @@ def test_a_parked_cab_whose_end_was_lost_goes_stale_until_it_drives_on(fleet):
     fleet.trip_started(7, time=START)
     parked = drive(fleet, 7, "-" * 20)
     for step, drift_km in enumerate(np.random.default_rng(0).normal(0, 0.02, 200), start=1):
-        fleet.fix(7, time=parked + 15 * step, **east(2.85 + drift_km + 0.5 * (step % 40 == 0)))
+        fleet.fix(7, time=parked + 15 * step, **east(2.85 + drift_km + 0.5 * (step % 37 == 0)))
     assert state(fleet, parked + 1200) == "busy"
     now = parked + 3000
     (cab,) = fleet.cabs(now=now)
