@@ -4,10 +4,13 @@ DATA ?= $(DROPOFF_DATA)
 CREDIT := Trained on Moreira-Matias, Ferreira and Mendes-Moreira, Taxi Service Trajectory - \
 Prediction Challenge, ECML PKDD 2015, UCI Machine Learning Repository, data set 339, CC BY 4.0.
 
-.PHONY: demo test dev lint test-node test-oldest test-gpu-wheel model
+.PHONY: demo serve test dev lint test-node test-client test-oldest test-gpu-wheel model
 
 demo: .venv/.runtime
 	$(BIN)/python -m runtime.predict examples/trips.csv
+
+serve: .venv/.serve
+	$(BIN)/python -m runtime.serve
 
 test: dev
 	$(BIN)/python -m pytest
@@ -22,6 +25,11 @@ lint: dev
 
 test-node:
 	cd examples/node && npm ci --ignore-scripts --no-audit --no-fund && npm test
+
+# A client generated from the service's OpenAPI description.
+test-client: dev
+	cd examples/typescript && npm ci --ignore-scripts --no-audit --no-fund
+	$(BIN)/python -m pytest -q -p no:cacheprovider tests/runtime/service/generated_client.py
 
 # The runtime's tests, on the oldest libraries that pyproject.toml admits.
 test-oldest:
@@ -43,6 +51,10 @@ $(BIN)/python:
 
 .venv/.runtime: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.serve: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[serve]"
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python

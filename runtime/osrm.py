@@ -12,7 +12,7 @@ from urllib.parse import quote, urlsplit
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .core.arrays import Floats
+from .core.arrays import Floats, Ints
 from .core.errors import DropoffError, InputError
 from .core.geo import GLOBE
 
@@ -128,7 +128,7 @@ class Osrm:
             raise OsrmError(f"cannot reach OSRM: {reason}") from None
 
 
-def _distinct(points: ArrayLike) -> tuple[Floats, Any]:
+def _distinct(points: ArrayLike) -> tuple[Floats, Ints]:
     """Each position once, and where each of `points` is among them."""
     try:
         pairs = np.asarray(points, dtype=np.float64)

@@ -24,6 +24,9 @@ from ..files.options import ReadOptions
 _EXTRAS = {"matplotlib": "plot"} | dict.fromkeys(
     ("torch", "sklearn", "onnx", "onnxscript", "tqdm", "jinja2"), "train"
 )
+_EXTRAS |= dict.fromkeys(
+    ("anyio", "fastapi", "prometheus_client", "pydantic", "starlette", "uvicorn"), "serve"
+)
 
 
 class _Positive(click.FloatRange):

@@ -1,4 +1,5 @@
 import json
+import os
 import time
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from runtime import InputError
 from runtime.osrm import Osrm, OsrmError
 
+from ..helpers import ROOT, python
 from ..osrm_mock import ON_THE_ISLAND, MockOsrm, road_times
 
 
@@ -107,3 +109,16 @@ def test_a_bad_address(url):
 def test_bad_positions(mock, points):
     with pytest.raises(InputError, match="longitude, latitude"):
         Osrm(mock.url)(points, places(1))
+
+
+def test_the_example_plans_by_road_and_does_without(mock):
+    """The nearer cab has the longer way round on the mock's grid of streets."""
+
+    def example():
+        return python(
+            "examples/road_times.py", mock.url, env=os.environ | {"PYTHONPATH": str(ROOT)}
+        )
+
+    assert example().out == "job a: send due north\n"
+    mock.reply = 502, b"Bad Gateway"
+    assert example().out.endswith("the model's own times\njob a: send diagonal\n")

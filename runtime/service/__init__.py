@@ -1,0 +1,1 @@
+"""The HTTP sidecar: a thin layer over `Predictor` and `Fleet`. Only its routes are public."""

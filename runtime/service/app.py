@@ -1,0 +1,87 @@
+"""The routes, the guard and the metrics as one application, and its OpenAPI description."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.exceptions import HTTPException
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp
+
+from ..core.errors import DropoffError, InputError, ModelError
+from . import routes
+from .guard import OPEN_PATHS, Guard
+from .journal import StorageError
+from .metrics import Measured, registry_of
+from .replies import Health, Json, Problem, problem
+from .requests import describe
+from .sidecar import Sidecar
+
+_STATUSES = {InputError: 422, ModelError: 409, StorageError: 503}
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "Refused: the same request would fail again."},
+    "5XX": {"model": Problem, "description": "Not done: send it again later."},
+}
+
+
+def application(sidecar: Sidecar, token: str | None) -> ASGIApp:
+    app = FastAPI(
+        title="Dropoff",
+        summary="Where and when each cab will come free, and which to send to which job.",
+        version="1",
+        docs_url=None,  # Both pages load their scripts from the internet.
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        responses=_FAILURES,
+        exception_handlers=dict.fromkeys(
+            (DropoffError, HTTPException, RequestValidationError, Exception), _explain
+        ),
+        # An OpenTelemetry agent on the host would otherwise be handed requests.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.sidecar = sidecar
+    registry = registry_of(sidecar)
+
+    @app.get("/healthz", response_model=Health)
+    async def health() -> Json:
+        """Whether events can be taken."""
+        await sidecar.intake.check_storage()
+        return Json({"status": "ok"})
+
+    app.include_router(routes.router)
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    def metrics() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    paths = _describe_token(app.openapi())
+    return Measured(Guard(app, token), registry, {*paths, *OPEN_PATHS})
+
+
+def _describe_token(description: dict[str, Any]) -> list[str]:
+    """The guard checks the token, so FastAPI does not know of it."""
+    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path, operations in description["paths"].items():
+        for operation in operations.values():
+            operation["security"] = [] if path in OPEN_PATHS else [{"token": []}]
+    return list(description["paths"])
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return problem(error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            where = f"{first['ctx']['error']}, at character {first['loc'][1]}"
+            return problem(400, f"the body is not JSON: {where}")
+        if first["loc"] == ("body",):
+            return problem(422, "the body must be a JSON object")
+        return problem(422, describe(error.errors(), skip=1))
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return problem(status, str(error))
+    return problem(500, "the service has a fault: see its log")

@@ -1,0 +1,106 @@
+"""The `serve` command."""
+
+import logging
+import os
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from ..commands import cli
+from ..core.errors import InputError
+from ..osrm import Osrm
+from ..predictor import BUNDLED_MODEL, Predictor
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.option(
+    "--model",
+    type=cli.FILE,
+    default=BUNDLED_MODEL,
+    help="SIGHUP reads it again.  [default: the Porto model]",
+)
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Beyond loopback, a token is needed."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks one."
+)
+@click.option("--state", type=cli.FILE, help="Keep the fleet in this file, across restarts.")
+@click.option(
+    "--stale-after-s",
+    type=cli.POSITIVE,
+    default=300.0,
+    show_default=True,
+    help="Give no job to a cab after so long a silence. At most an hour.",
+)
+@click.option("--zones", "zones_file", type=cli.FILE, help="GeoJSON zones, for supply and the map.")
+@click.option("--osrm", metavar="URL", help="Take road times from this OSRM server.")
+@click.option(
+    "--osrm-timeout-s",
+    type=cli.POSITIVE,
+    default=2.0,
+    show_default=True,
+    help="Use the model's own times if OSRM takes longer for one answer.",
+)
+@click.option(
+    "--traccar-meter", metavar="ATTRIBUTE", help="Traccar's attribute that is true while hired."
+)
+@click.option(
+    "--traccar-id",
+    type=click.Choice(["uniqueId", "name"]),
+    default="uniqueId",
+    show_default=True,
+    help="Which field of a Traccar device is the taxi id.",
+)
+def main(
+    model: Path,
+    host: str,
+    port: int,
+    state: Path | None,
+    stale_after_s: float,
+    zones_file: Path | None,
+    osrm: str | None,
+    osrm_timeout_s: float,
+    traccar_meter: str | None,
+    traccar_id: str,
+) -> None:
+    """Serve predictions, rankings and plans for a live fleet over HTTP.
+
+    If DROPOFF_TOKEN is set, requests must send it as a bearer token.
+    """
+    # Imported here, so that --help works without the extra and its absence is one line.
+    from ..dispatch.zones import Zones
+    from . import server
+    from .app import application
+    from .intake import Intake
+    from .roads import Roads
+    from .sidecar import Sidecar, planning_fault
+    from .traccar import Traccar
+
+    token = _token()
+    roads = Roads(Osrm(osrm, timeout_s=osrm_timeout_s) if osrm else None)
+    with server.listen(host, port, has_token=bool(token)) as listener:
+        predictor = Predictor(model)
+        zones = Zones(zones_file) if zones_file else None
+        if zones:
+            predictor.forecast([]).probability_in(zones)  # Fail now, not at the first request.
+        server.start_log()
+        with closing(Intake(predictor, state, stale_after_s)) as intake:
+            if not state:
+                log.warning("nothing is kept: without --state FILE, a restart loses the fleet")
+            if fault := planning_fault(predictor):
+                log.warning("there will be no plans: %s", fault)
+            traccar = Traccar(traccar_id, traccar_meter)
+            sidecar = Sidecar(model, predictor, intake, zones, roads, traccar)
+            server.serve(application(sidecar, token), listener, sidecar)
+    log.info("stopped")
+
+
+def _token() -> str | None:
+    token = os.environ.get("DROPOFF_TOKEN", "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise InputError("DROPOFF_TOKEN must be printable ASCII, or clients could not send it")
+    return token or None

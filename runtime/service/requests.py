@@ -1,0 +1,242 @@
+"""What the routes take. These types check the shape; the library judges the values."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal, NotRequired
+
+from fastapi import HTTPException
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    SkipValidation,
+    ValidationError,
+    WrapValidator,
+    with_config,
+)
+from typing_extensions import TypedDict
+
+from ..dispatch.jobs import MAX_JOBS
+from .limits import MAX_BATCH, MAX_ID_CHARACTERS
+
+_SPACE_FOR_PLUS = re.compile(r"(T[\d:.]+) (?=\d)")  # How "+01:00" arrives in a query.
+
+
+def seconds(value: object) -> float:
+    with suppress(ValueError, OverflowError):
+        if type(value) in (int, float, str):
+            return float(value)  # type: ignore[arg-type]
+    with suppress(ValueError, OverflowError):
+        if isinstance(value, str):
+            instant = datetime.fromisoformat(_SPACE_FOR_PLUS.sub(r"\1+", value[:100].strip()))
+            if instant.tzinfo:
+                return instant.timestamp()
+    raise ValueError("give Unix seconds, or ISO 8601 with an offset, such as 2014-08-14T18:00:00Z")
+
+
+def _id(value: Any) -> Any:
+    if type(value) not in (str, int, float) or len(str(value)) > MAX_ID_CHARACTERS:
+        raise ValueError(f"give a number, or text of at most {MAX_ID_CHARACTERS} characters")
+    if isinstance(value, str):
+        value.encode()  # Half of a surrogate pair is legal in JSON, and cannot be written back.
+    return value
+
+
+Time = Annotated[
+    float,
+    PlainValidator(seconds, json_schema_input_type=float | str),
+    Field(description="Unix seconds, or ISO 8601 with an offset."),
+]
+Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
+Point = Annotated[list[float], Field(min_length=2, max_length=2, description="Longitude first.")]
+
+# A misspelt key must not pass for one that was left out.
+closed = with_config(ConfigDict(extra="forbid", use_attribute_docstrings=True))
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in a batch for an item of the wrong shape, so that the others are still taken."""
+
+    given: object
+    message: str
+
+    def label(self, key: str) -> Any:
+        """One of the item's ids, if that much can be read."""
+        with suppress(LookupError, TypeError, ValueError):
+            return _id(self.given[key])  # type: ignore[index]
+        return None
+
+
+def describe(errors: Sequence[Any], *, skip: int = 0) -> str:
+    """pydantic's first few complaints in one line, less the `skip` outermost steps to each."""
+    words = {"missing": "this is needed", "extra_forbidden": "there is no such key"}
+    lines = []
+    for error in errors[:3]:
+        place = ".".join(str(step)[:40] for step in error["loc"][skip:])
+        why = words.get(error["type"]) or error["msg"].removeprefix("Value error, ")[:200]
+        lines.append(f"{place}: {why}" if place else why)
+    return "; ".join(lines).encode(errors="replace").decode()
+
+
+def _or_unreadable(*, skip: int = 0) -> WrapValidator:
+    def read(value: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            return Unreadable(value, describe(error.errors(include_url=False), skip=skip))
+
+    return WrapValidator(read)
+
+
+def _at_most(count: int, what: str) -> BeforeValidator:
+    def check(items: object) -> object:
+        if isinstance(items, list) and len(items) > count:
+            raise HTTPException(413, f"a request may hold at most {count:,} {what}")
+        return items
+
+    return BeforeValidator(check)
+
+
+class _Event(TypedDict):
+    taxi_id: Id
+    time: Time
+
+
+class _Ride(TypedDict, total=False):
+    trip_id: Id | None
+    call_type: Id | None
+    caller_id: Id | None
+    stand_id: Id | None
+    day_type: Id | None
+
+
+class _Place(TypedDict):
+    latitude: float
+    longitude: float
+
+
+@closed
+class Fix(_Event, _Place):
+    """Where a cab is."""
+
+    type: Literal["fix"]
+    occupied: NotRequired[bool | None]
+    """The meter, for a feed with no trip events. A change starts or ends a trip."""
+
+
+@closed
+class TripStarted(_Event, _Ride):
+    """The cab is hired."""
+
+    type: Literal["trip_started"]
+
+
+@closed
+class TripEnded(_Event):
+    """The cab is idle. This also announces a cab that has had no trip yet."""
+
+    type: Literal["trip_ended"]
+    trip_id: NotRequired[Id | None]
+
+
+@closed
+class DestinationKnown(_Event, _Place):
+    """Where the trip under way will end."""
+
+    type: Literal["destination_known"]
+
+
+@closed
+class Unavailable(_Event):
+    """The cab is on its way to a pickup, on a break or off shift."""
+
+    type: Literal["unavailable"]
+
+
+@closed
+class Available(_Event):
+    """The cab can be given jobs again."""
+
+    type: Literal["available"]
+
+
+Event = Annotated[
+    Fix | TripStarted | TripEnded | DestinationKnown | Unavailable | Available,
+    Discriminator("type"),
+    _or_unreadable(skip=1),
+]
+
+
+@closed
+class EventsRequest(TypedDict):
+    events: Annotated[list[Event], Field(max_length=MAX_BATCH), _at_most(MAX_BATCH, "events")]
+
+
+def _seconds_if_readable(value: object) -> object:
+    """Anything else is left for the library, which answers such a trip with `bad_time`."""
+    with suppress(ValueError):
+        return seconds(value) if isinstance(value, str) else value
+    return value
+
+
+_TripTime = Annotated[Any, PlainValidator(_seconds_if_readable, json_schema_input_type=Time)]
+
+
+@closed
+class Trip(_Ride):
+    """A cab's trace so far, and what else is known of the ride."""
+
+    points: SkipValidation[list[Point]]
+    times: NotRequired[list[_TripTime] | None]
+    """One for each point. Without them, the points are the model's interval apart."""
+    start_time: NotRequired[_TripTime | None]
+    taxi_id: NotRequired[Id | None]
+    destination: NotRequired[SkipValidation[Point | None]]
+
+
+@closed
+class PredictRequest(TypedDict):
+    trips: Annotated[
+        list[Annotated[Trip, _or_unreadable()]],
+        Field(max_length=MAX_BATCH),
+        _at_most(MAX_BATCH, "trips"),
+    ]
+
+
+class _Query(TypedDict):
+    now: NotRequired[Time | None]
+
+
+@closed
+class RankRequest(_Place, _Query):
+    limit: NotRequired[Annotated[int, Field(ge=0)] | None]
+    """Give only so many of the first cabs."""
+
+
+@closed
+class Job(_Place):
+    """A customer who is waiting, or has booked."""
+
+    job_id: Id
+    requested_at: NotRequired[Time | None]
+    pickup_at: NotRequired[Time | None]
+    """For a booking."""
+    allowed: NotRequired[list[Id] | None]
+    """The only cabs that may take the job."""
+
+
+@closed
+class AssignRequest(_Query):
+    jobs: Annotated[
+        list[Annotated[Job, _or_unreadable()]],
+        Field(max_length=MAX_JOBS),
+        _at_most(MAX_JOBS, "jobs"),
+    ]
+    empty_weight: NotRequired[float | None]
+    """Higher saves empty driving, and makes customers wait longer."""

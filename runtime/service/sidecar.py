@@ -1,0 +1,66 @@
+"""All that one running service holds."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from .. import DropoffError, FleetStats, Job, ModelError, Predictor
+from ..dispatch.zones import Zones
+from ..predictor import model_of
+from .intake import Intake
+from .replies import PlanReply
+from .roads import Roads
+from .traccar import Traccar
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Sidecar:
+    model: Path
+    predictor: Predictor
+    intake: Intake
+    zones: Zones | None
+    roads: Roads
+    traccar: Traccar
+    latest_plan: PlanReply = field(default_factory=lambda: PlanReply(now=None, jobs=[], steps=[]))
+    reload_failed: bool = False
+
+    def stats(self, now_s: float) -> FleetStats:
+        stats = self.intake.fleet.stats(now=now_s)
+        return replace(stats, events_refused=stats.events_refused + self.intake.unreadable_events)
+
+    def reload(self) -> None:
+        """Switch to what the model's file holds now, unless that could not do the old one's job."""
+        try:
+            self._check(Predictor(self.model))
+            self.predictor.reload(self.model)
+        except DropoffError as error:
+            self.reload_failed = True
+            log.error("keeping the model %s: %s", self.predictor.info.id, error)
+        else:
+            self.reload_failed = False
+            log.info("now serving the model %s", self.predictor.info.id)
+
+    def _check(self, candidate: Predictor) -> None:
+        if not candidate.info.area.holds_one(_middle(self.predictor)):
+            raise ModelError("the new one is of another city")
+        if (fault := planning_fault(candidate)) and not planning_fault(self.predictor):
+            raise ModelError(fault)
+        if self.zones:
+            candidate.forecast([]).probability_in(self.zones)
+
+
+def planning_fault(predictor: Predictor) -> str | None:
+    """Why a model can give no plans, if it cannot. Some recipes give only a point."""
+    longitude, latitude = middle = _middle(predictor)
+    job = Job("trial", latitude=latitude, longitude=longitude)
+    try:
+        predictor.forecast([], idle={"trial": middle}).assign([job])
+    except ModelError as error:
+        return str(error)
+    return None
+
+
+def _middle(predictor: Predictor) -> tuple[float, float]:
+    return model_of(predictor).spec.origin

@@ -1,0 +1,331 @@
+import json
+import time
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import pytest
+
+from runtime import Job, Trip
+from runtime.osrm import Osrm
+from runtime.zones import Zones
+
+from ...osrm_mock import ON_THE_ISLAND, MockOsrm
+from .sidecar import (
+    NOW,
+    PICKUP,
+    START,
+    TAKES_DESTINATIONS,
+    ZONES,
+    Service,
+    as_json,
+    event,
+    fix,
+    fleet_of,
+    morning,
+)
+
+needs_format_2 = pytest.mark.skipif(not TAKES_DESTINATIONS, reason="the model has format 1")
+JOBS = [
+    {"job_id": "a", **PICKUP, "requested_at": NOW - 60},
+    {"job_id": 2, "latitude": 41.16, "longitude": -8.63, "allowed": ["cab 0", "cab 3"]},
+    {"job_id": "booked", **PICKUP, "pickup_at": NOW + 1800},
+    {"job_id": "swapped", "latitude": -8.6, "longitude": 41.15},
+    {"job_id": "no place", "latitude": 95.5, "longitude": 0.5},
+]
+TRACE = [[-8.611 + 0.001 * step, 41.146] for step in range(10)]
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """Holds the morning's fleet. No test may change it."""
+    zones = tmp_path_factory.mktemp("zones") / "zones.geojson"
+    zones.write_text(json.dumps(ZONES))
+    with Service("--zones", zones) as running:
+        running.send(morning())
+        yield running
+
+
+@pytest.fixture(scope="module")
+def scratch():
+    with Service("--traccar-meter", "in1") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def fleet(porto):
+    return fleet_of(porto, morning())
+
+
+def ranked(ranking):
+    keys = ("taxi_id", "arrival_s", "arrival_low_s", "arrival_high_s", "busy")
+    return [{key: as_json(getattr(cab, key)) for key in keys} for cab in ranking]
+
+
+def cab(service, taxi_id, now):
+    return service.ask(f"/v1/cab?taxi_id={quote(taxi_id, safe='')}&now={now}")
+
+
+def test_fleet(service, fleet):
+    cabs = fleet.cabs(now=NOW)
+    assert service.ask(f"/v1/fleet?now={NOW}") == {"now": NOW, "cabs": as_json(cabs)}
+    assert {cab.state for cab in cabs} == {"busy", "idle", "unavailable"}
+
+
+def test_cab(service, fleet, porto):
+    busy, trip = cab(service, "cab 0", NOW), fleet.trip("cab 0", now=NOW)
+    assert busy["prediction"] == as_json(fleet.cabs(now=NOW)[0].prediction)
+    assert busy["trace"] == [list(point) for point in trip.points]
+    likely = porto.forecast([trip], now=NOW).likely_areas()
+    assert [area["probability"] for area in busy["likely_areas"]] == pytest.approx(
+        likely.probability[0]
+    )
+    idle = cab(service, "cab 3", NOW)
+    assert (idle["state"], idle["trace"], idle["likely_areas"]) == ("idle", [], [])
+    service.request("/v1/cab?taxi_id=nobody").assert_refused(404, "no such cab")
+
+
+def test_rank(service, fleet):
+    expected = ranked(fleet.forecast(now=NOW).rank(**PICKUP))
+    assert len(expected) == 11
+    reply = service.ask("/v1/rank", {**PICKUP, "now": NOW})
+    assert reply == {"now": NOW, "cabs": expected, "travel_times": "model", "message": None}
+    assert service.ask("/v1/rank", {**PICKUP, "now": NOW, "limit": 2})["cabs"] == expected[:2]
+
+
+@pytest.mark.parametrize("setting", [{}, {"empty_weight": 0}, {"empty_weight": 8}])
+def test_assign(service, fleet, setting):
+    steps = fleet.forecast(now=NOW).assign([Job(**job) for job in JOBS], **setting)
+    assert service.ask("/v1/assign", {"jobs": JOBS, "now": NOW, **setting})["steps"] == as_json(
+        steps
+    )
+    plan = service.ask("/v1/plan")
+    assert (plan["now"], plan["steps"]) == (NOW, as_json(steps))
+    assert plan["jobs"][0] == {"job_id": "a", **PICKUP}
+
+
+@needs_format_2
+def test_supply_zones_and_stats(service, fleet, porto):
+    supply = fleet.forecast(now=NOW).supply(Zones(ZONES), within_s=600)
+    assert service.ask(f"/v1/supply?within_s=600&now={NOW}")["zones"] == [
+        {"name": zone.name, "idle": zone.idle, "expected": as_json(zone.expected)}
+        for zone in supply
+    ]
+    assert Zones(service.ask("/v1/zones")).names == ("west", "east")
+    expected = {"now": NOW, **as_json(fleet.stats(now=NOW)), "model": as_json(porto.info)}
+    assert service.ask(f"/v1/stats?now={NOW}") == expected
+
+
+@needs_format_2
+def test_predict(service, porto):
+    trips = [
+        {"points": TRACE, "trip_id": 1, "taxi_id": 20000589, "start_time": START, "call_type": "C"},
+        {"points": TRACE, "times": [START + 20 * step for step in range(10)]},
+        {"points": TRACE, "destination": [-8.67, 41.237]},
+        {"points": []},
+        {"points": [[41.15, -8.61]]},
+        {"points": [[1, 2, 3]]},
+        {"points": TRACE, "start_time": "yesterday"},
+    ]
+    answers = porto.predict_batch([Trip(**trip) for trip in trips])
+    assert [answer.ok for answer in answers] == [True] * 3 + [False] * 4
+    assert service.ask("/v1/predict", {"trips": trips})["predictions"] == as_json(list(answers))
+
+
+@pytest.mark.parametrize(
+    "now",
+    [
+        datetime.fromtimestamp(NOW, UTC).isoformat(),
+        "2014-08-14T18:01:50Z",
+        "2014-08-14T19:01:50.000+01:00",
+        "2014-08-14T19:01:50+0100",
+        f"{NOW}.0",
+    ],
+)
+def test_spellings_of_a_time(service, now):
+    assert service.ask(f"/v1/fleet?now={now}") == service.ask(f"/v1/fleet?now={NOW}")
+    assert service.ask("/v1/rank", {**PICKUP, "now": now})["now"] == NOW
+    trips = [{"points": TRACE, "start_time": start} for start in (now, NOW)]
+    first, second = service.ask("/v1/predict", {"trips": trips})["predictions"]
+    assert first == as_json(second)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "words"),
+    [
+        ("/v1/fleet?now=2014-08-14T18:01:50", None, 422, "now: give Unix seconds"),
+        (f"/v1/fleet?now={NOW}000", None, 422, "not milliseconds"),
+        ("/v1/fleet?now=nan", None, 422, "a time is needed"),
+        ("/v1/supply?within_s=soon", None, 422, "within_s"),
+        ("/v1/rank", {"lat": 41.15, "longitude": -8.6}, 422, "lat: there is no such key"),
+        ("/v1/rank", {"latitude": 141.15, "longitude": -8.6}, 422, "not a position"),
+        ("/v1/assign", {"jobs": [], "empty_weight": -1}, 422, "empty_weight"),
+        ("/v1/events", fix("7"), 422, "events: this is needed"),
+        ("/v1/events", [fix("7")], 422, "a JSON object"),
+        ("/v1/events", '{"events": [', 400, "not JSON"),
+        ("/v1/events", "[" * 100_000, 400, "body"),
+        ("/v1/events", None, 405, "Not Allowed"),
+        ("/v2/events", None, 404, "Not Found"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_request_is_told_why(service, path, body, status, words):
+    service.request(path, body).assert_refused(status, words)
+
+
+def test_a_bad_trip_or_job_gets_its_own_answer(service):
+    trips = [{"trip_id": 7, "polyline": TRACE}, {"points": TRACE}, None]
+    first, good, last = service.ask("/v1/predict", {"trips": trips})["predictions"]
+    assert [first["status"], good["status"], last["status"]] == ["malformed", "ok", "malformed"]
+    assert (first["trip_id"], first["message"][:22]) == ("7", "points: this is needed")
+
+    jobs = [{"job_id": "x", "latitude": "north", "longitude": 0}, JOBS[0], 5]
+    first, good, last = service.ask("/v1/assign", {"jobs": jobs, "now": NOW})["steps"]
+    assert (first["job_id"], first["action"], first["message"][:9]) == ("x", "wait", "latitude:")
+    assert [good] == service.ask("/v1/assign", {"jobs": JOBS[:1], "now": NOW})["steps"]
+    assert (last["job_id"], last["action"]) == (None, "wait")
+
+
+def test_a_bad_event_is_refused_alone(scratch):
+    bad = {
+        "type": {"taxi_id": "x"},
+        "teleport": event("teleport", "x"),
+        "'snapshot'": event("snapshot", "x"),
+        "time: give": fix("x", "soon"),
+        "offset": fix("x", "2014-08-14T18:00:00"),
+        "milliseconds": fix("x", START * 1000),
+        "not a position": fix("x", latitude=float("nan")),
+        "ocupied: there is no such key": fix("x", ocupied=True),
+        "occupied": fix("x", occupied=2),
+        "taxi id": fix(" "),
+        "taxi_id: give": fix(True),
+        "256": fix("x" * 257),
+        "taxi_id": fix("\ud800"),
+        "dictionary": "fix",
+    }
+    before = scratch.ask("/v1/stats")["events_refused"]
+    events = [fix("first"), *bad.values(), fix(7.0, str(START), latitude="41.15", occupied=0)]
+    receipt = scratch.ask("/v1/events", {"events": events})
+    assert receipt["accepted"] == 2
+    for index, (words, refusal) in enumerate(zip(bad, receipt["refused"], strict=True), start=1):
+        assert refusal["index"] == index
+        assert words in refusal["message"]
+    assert {"7", "first"} <= {c["taxi_id"] for c in scratch.ask(f"/v1/fleet?now={START}")["cabs"]}
+    assert scratch.ask("/v1/stats")["events_refused"] == before + len(bad)
+
+
+def test_ids_are_text(scratch):
+    name = "<b>Zé/7 & ?#\"'\N{ONCOMING TAXI}"
+    scratch.send([fix(name)])
+    assert cab(scratch, name, START)["taxi_id"] == name
+
+
+def test_without_now_it_is_the_servers_clock(scratch):
+    sent_s = time.time()
+    scratch.send([fix("live", sent_s, occupied=False)])
+    reply = scratch.ask("/v1/rank", PICKUP)
+    assert sent_s <= reply["now"] <= time.time()
+    assert [cab["taxi_id"] for cab in reply["cabs"]] == ["live"]
+    assert scratch.metrics()['dropoff_cabs{state="idle"}'] == 1
+
+
+def test_nothing_to_answer_is_no_error(scratch):
+    assert scratch.ask("/v1/plan") == {"now": None, "jobs": [], "steps": []}
+    assert scratch.ask("/v1/supply")["zones"] == scratch.ask("/v1/zones")["features"] == []
+    assert scratch.ask("/v1/predict", {"trips": []}) == {"predictions": []}
+    assert scratch.ask("/v1/assign", {"jobs": []})["steps"] == []
+    assert scratch.ask("/v1/assign", {"jobs": JOBS[:1], "now": 0})["steps"][0]["action"] == "wait"
+    scratch.send([])
+    assert scratch.ask("/healthz") == {"status": "ok"}
+
+
+def test_metrics(service, porto):
+    before = service.metrics()
+    service.ask("/healthz")
+    service.request("/cab/7")
+    after = service.metrics()
+    for name in (
+        'dropoff_requests_total{route="/healthz",status="200"}',
+        'dropoff_requests_total{route="other",status="404"}',
+        'dropoff_request_seconds_count{route="/healthz"}',
+    ):
+        assert after[name] == before.get(name, 0) + 1
+    assert after["dropoff_events_taken_total"] == len(morning())
+    assert after[f'dropoff_model_info{{id="{porto.info.id}"}}'] == 1
+
+
+def forwarded(device, second, attributes, **changes):
+    """The keys of Traccar's Position and Device classes, as its JSON forwarder writes them."""
+    stamp = datetime.fromtimestamp(START + second, UTC).isoformat(timespec="milliseconds")
+    position = {
+        "id": 0,
+        "attributes": {"sat": 9, "ignition": True, "distance": 12.5, **attributes},
+        "deviceId": 3,
+        "protocol": "teltonika",
+        "serverTime": "2014-08-14T23:00:00.000+00:00",
+        "deviceTime": "2014-08-14T22:00:00.000+00:00",
+        "fixTime": stamp,
+        "outdated": False,
+        "valid": True,
+        "latitude": 41.146,
+        "longitude": -8.611 + second / 15_000,
+        "altitude": 80.0,
+        "speed": 17.3,
+        "course": 90.0,
+        "address": None,
+        "accuracy": 0.0,
+        "network": None,
+        "geofenceIds": None,
+    }
+    about = {"id": 3, "attributes": {}, "groupId": 0, "name": "Cab 7", "uniqueId": device}
+    return {"position": position | changes, "device": about | {"status": "online", "phone": None}}
+
+
+def test_traccar(scratch, porto):
+    flags = [False, 0, False, True, None, 1, "unplugged", "true", True]
+    events = []
+    for step, flag in enumerate(flags):
+        body = forwarded("356307042441013", 30 * step, {} if flag is None else {"in1": flag})
+        assert scratch.ask("/v1/traccar", body) == {"accepted": 1, "refused": []}
+        place = {key: body["position"][key] for key in PICKUP}
+        occupied = None if flag in (None, "unplugged") else bool(flag)
+        events.append(fix("356307042441013", START + 30 * step, **place, occupied=occupied))
+    for mark, value in ("valid", False), ("outdated", True):
+        body = forwarded("356307042441013", 270, {"in1": False}, **{mark: value})
+        assert mark in scratch.ask("/v1/traccar", body)["refused"][0]["message"]
+
+    (expected,) = fleet_of(porto, events).cabs(now=NOW)
+    assert expected.state == "busy"
+    assert cab(scratch, "356307042441013", NOW).items() >= as_json(expected).items()
+    assert "in1 is not always true or false" in scratch.log
+
+
+def test_osrm_and_doing_without_it(fleet):
+    forecast, jobs = fleet.forecast(now=NOW), [Job(**job) for job in JOBS]
+    with MockOsrm() as mock, Service("--osrm", mock.url, "--osrm-timeout-s", 60) as service:
+        service.send(morning())
+        roads = Osrm(mock.url, timeout_s=60)
+        plan = service.ask("/v1/assign", {"jobs": JOBS, "now": NOW})
+        assert (plan["travel_times"], plan["message"]) == ("osrm", None)
+        assert plan["steps"] == as_json(forecast.assign(jobs, travel_times=roads))
+        ranking = service.ask("/v1/rank", {**PICKUP, "now": NOW})["cabs"]
+        assert ranking == ranked(forecast.rank(**PICKUP, travel_times=roads))
+        assert ranking != ranked(forecast.rank(**PICKUP))
+        island = dict(zip(("longitude", "latitude"), ON_THE_ISLAND, strict=True))
+        assert service.ask("/v1/rank", {**island, "now": NOW})["cabs"] == []
+
+        mock.reply = 502, b"Bad Gateway"
+        plan = service.ask("/v1/assign", {"jobs": JOBS, "now": NOW})
+        assert (plan["travel_times"], plan["steps"]) == ("model", as_json(forecast.assign(jobs)))
+        assert "HTTP 502" in plan["message"]
+        assert service.metrics()["dropoff_osrm_fallbacks_total"] == 1
+
+
+def test_a_slow_osrm_is_given_up_on(fleet):
+    with MockOsrm() as mock, Service("--osrm", mock.url, "--osrm-timeout-s", 0.2) as service:
+        mock.delay_s = 600
+        service.send(morning())
+        for _ in range(2):
+            reply = service.ask("/v1/rank", {**PICKUP, "now": NOW})
+            assert reply["cabs"] == ranked(fleet.forecast(now=NOW).rank(**PICKUP))
+            assert "OSRM took over 0.2 s" in reply["message"]
+        assert service.log.count("OSRM took over") == 1
