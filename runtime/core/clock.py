@@ -18,6 +18,7 @@ QUARTER_HOUR_S = 900
 # How many values each field has. They count from 1, as 0 means that the time is unknown.
 CALENDAR_FIELDS = {"week": 53, "weekday": 7, "quarter_hour": 96}
 UNKNOWN_CALENDAR = (0, 0, 0)
+_FEW_INSTANTS = 64  # Up to here, a look-up for each is quicker than finding the distinct ones.
 
 
 def unix_seconds(instant: object) -> float:
@@ -69,6 +70,8 @@ def calendar(seconds: float, zone: ZoneInfo) -> tuple[int, int, int]:
 
 def calendars(seconds: Floats, zone: ZoneInfo) -> Ints:
     """The CALENDAR_FIELDS of many instants, a row each."""
+    if 0 < len(seconds) <= _FEW_INSTANTS:
+        return np.array([calendar(instant, zone) for instant in seconds.tolist()], dtype=np.int64)
     quarters = np.where(np.isnan(seconds), -1, seconds / QUARTER_HOUR_S).astype(np.int64)
     distinct, rows = np.unique(quarters, return_inverse=True)
     table = [_quarter_calendar(q, zone) if q >= 0 else UNKNOWN_CALENDAR for q in distinct.tolist()]

@@ -77,6 +77,12 @@ def km_per_degree(latitude: float) -> Floats:
     return np.array([KM_PER_DEGREE * math.cos(math.radians(latitude)), KM_PER_DEGREE])
 
 
+def apart_km(first: tuple[float, float], second: tuple[float, float]) -> float:
+    """The distance between two places in one region, with no numpy call."""
+    east_degrees = (first[0] - second[0]) * math.cos(math.radians(first[1]))
+    return KM_PER_DEGREE * math.hypot(east_degrees, first[1] - second[1])
+
+
 def haversine_km(first: Floats, second: Floats) -> Floats:
     """Great-circle distances between arrays whose last axis is (longitude, latitude)."""
     first, second = np.radians(first), np.radians(second)

@@ -30,11 +30,7 @@ def screen(trips: Trips, area: Area, interval_s: float) -> tuple[Trips, Ints, Pr
     The trips returned have no stray fixes. If they have `times`, each fix has one, in order.
     """
     all_in_area = area.holds_all(trips.points)
-    problems = _faults(trips, area, all_in_area=all_in_area)
     rows = np.arange(len(trips))
-    if problems:
-        rows = np.delete(rows, list(problems))
-        trips = trips.take(rows)
 
     def passing_over(keep: Bools | None) -> Trips:
         if keep is None or keep.all():
@@ -44,6 +40,12 @@ def screen(trips: Trips, area: Area, interval_s: float) -> tuple[Trips, Ints, Pr
         lengths = np.add.reduceat(keep, trips.starts, dtype=np.int64)
         return timed.rearranged(np.arange(len(trips)), np.flatnonzero(keep), lengths)
 
+    if all_in_area and _is_well_timed(trips) and not _destination_faults(trips, area):
+        return passing_over(borne_out(trips, area, interval_s)), rows, {}
+
+    if problems := _faults(trips, area, all_in_area=all_in_area):
+        rows = np.delete(rows, list(problems))
+        trips = trips.take(rows)
     has_clock = ~np.isnan(trips.begin_times())
     if trips.times is not None:
         trips = _sorted(_with_times(trips, interval_s))
@@ -81,6 +83,22 @@ def rows_with_bad_times(trips: Trips) -> Ints:
     given_before = np.concatenate([[0], np.cumsum(~np.isnan(times))])
     has_some = given_before[trips.ends[suspects]] > given_before[trips.starts[suspects]]
     return np.union1d(rows, suspects[has_some])
+
+
+def _is_well_timed(trips: Trips) -> bool:
+    """A quick test for what a live fleet sends: trips that can have no fault but a jump."""
+    times = trips.times
+    if times is None or trips.problems or not 0 < len(times) <= MAX_FIXES:
+        return False
+    if not trips.lengths.all():
+        return False
+    steps_s = times[1:] - times[:-1]
+    steps_s[trips.ends[:-1] - 1] = 0
+    instants = np.concatenate([trips.start_time, times])
+    return bool(
+        0 <= instants.min() <= instants.max() <= LATEST_S
+        and 0 <= steps_s.min(initial=0) <= steps_s.max(initial=0) <= WILD_GAP_S
+    )
 
 
 def _with_times(trips: Trips, interval_s: float) -> Trips:
@@ -123,9 +141,7 @@ def _faults(trips: Trips, area: Area, *, all_in_area: bool) -> Problems:
         is_lost[owners[~GLOBE.holds(trips.points[outside])]] = True
         for row in set(np.flatnonzero(is_lost).tolist()) - set(problems):
             problems[row] = _trace_fault(trips.points[trips.starts[row] : trips.ends[row]], area)
-    if trips.destination is not None:
-        problems = _destination_faults(trips.destination, area) | problems
-    return problems
+    return _destination_faults(trips, area) | problems
 
 
 def _trace_fault(points: Floats, area: Area) -> Problem:
@@ -143,7 +159,9 @@ def _trace_fault(points: Floats, area: Area) -> Problem:
     return Problem(status.OUTSIDE_AREA, message + hint)
 
 
-def _destination_faults(destinations: Floats, area: Area) -> Problems:
+def _destination_faults(trips: Trips, area: Area) -> Problems:
+    if (destinations := trips.destination) is None:
+        return {}
     swapped = area.holds_only_swapped(destinations)
     wild = ~area.grown(WILD_BEYOND_KM).holds(destinations) & ~np.isnan(destinations).all(axis=1)
     message = "the destination (longitude {:g}, latitude {:g}) is no place that a fare here goes to"

@@ -3,12 +3,10 @@
 Each rule takes trips in time order, and says which of their fixes to keep.
 """
 
-import math
-
 import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints, spans
-from ..core.geo import KM_PER_DEGREE, Area, km_per_degree
+from ..core.geo import KM_PER_DEGREE, Area, apart_km, km_per_degree
 from ..core.trips import Trips
 from .window import Point
 
@@ -27,9 +25,7 @@ _WITNESSES = (-2, -1, 1, 2)  # Two on a side, so that one bad fix does not discr
 
 def can_drive(first: Point, second: Point, seconds: float) -> bool:
     """Whether a cab gets between two places in that time: `borne_out`'s test, for one pair."""
-    east_degrees = (first[0] - second[0]) * math.cos(math.radians(first[1]))
-    apart_km = KM_PER_DEGREE * math.hypot(east_degrees, first[1] - second[1])
-    return apart_km <= JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * abs(seconds)
+    return apart_km(first, second) <= JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * abs(seconds)
 
 
 def on_one_clock(trips: Trips, times: Floats) -> Bools | None:
@@ -80,8 +76,8 @@ def borne_out(trips: Trips, area: Area, interval_s: float) -> Bools | None:
     else:
         apart_s = np.abs(trips.times[witnesses] - trips.times[suspects, None])
     apart = trips.points[witnesses] - trips.points[suspects, None]
-    apart_km = np.linalg.norm(apart * km_per_degree((area.south + area.north) / 2), axis=2)
-    lone = ~(in_trip & (apart_km <= JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * apart_s)).any(axis=1)
+    gaps_km = np.linalg.norm(apart * km_per_degree((area.south + area.north) / 2), axis=2)
+    lone = ~(in_trip & (gaps_km <= JUMP_ALLOWANCE_KM + MAX_SPEED_KM_PER_S * apart_s)).any(axis=1)
     if not lone.any():
         return None
 

@@ -85,7 +85,7 @@ class Board:
 
         columns = _TripColumns(self.model.takes_destinations)
         self.cabs[rows] = [self._read_one(row, now_s, columns) for row in rows.tolist()]
-        return News(rows[self.cabs["is_on_ride"][rows]], columns.trips()) if columns.names else None
+        return News(rows[self.cabs["is_on_ride"][rows]], columns.trips()) if columns.rows else None
 
     def predict(self, news: News) -> None:
         answers, distribution = self.model.predict_many(news.trips, with_distribution=True)
@@ -189,36 +189,31 @@ class _Columns(dict[str, NDArray[Any]]):
 
 class _TripColumns:
     def __init__(self, with_destinations: bool) -> None:
-        self.names: list[str] = []
+        self.rows: list[tuple[Any, ...]] = []
         self._with_destinations = with_destinations
         self._times, self._points = array("d"), array("d")
-        self._lengths: list[int] = []
-        self._rides: list[Ride] = []
-        self._destinations: list[tuple[float, float] | None] = []
 
     def add(
         self, log: CabLog, ride: Ride, fixes: range, destination: tuple[float, float] | None
     ) -> None:
-        self.names.append(log.name)
-        self._times += log.track.times[fixes.start : fixes.stop]
-        self._points += log.track.points[2 * fixes.start : 2 * fixes.stop]
-        self._lengths.append(len(fixes))
-        self._rides.append(ride)
-        self._destinations.append(destination)
+        first, stop, track = fixes.start, fixes.stop, log.track
+        self._times += track.times[first:stop]
+        self._points += track.points[2 * first : 2 * stop]
+        self.rows.append((log.name, stop - first, *ride, destination))
 
     def trips(self) -> Trips:
-        starts_s, labels = zip(*self._rides, strict=True)
+        names, lengths, starts_s, labels, destinations = zip(*self.rows, strict=True)
         given: dict[str, Any] = {
             field: [each.get(field) for each in labels] for field in set().union(*labels)
         }
-        if self._with_destinations and any(self._destinations):
-            given["destination"] = [point or _NOWHERE for point in self._destinations]
+        if self._with_destinations and any(destinations):
+            given["destination"] = [point or _NOWHERE for point in destinations]
         return Trips(
             np.frombuffer(self._points).reshape(-1, 2),
-            self._lengths,
+            lengths,
             times=np.frombuffer(self._times),
             start_time=starts_s,
-            taxi_id=self.names,
+            taxi_id=names,
             **given,
         )
 

@@ -2,14 +2,14 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from math import cos, dist, inf, nan, radians
-from statistics import median_low
+from itertools import product
+from math import hypot, inf, nan
 
 import numpy as np
 
 from ..core.arrays import Floats
 from ..core.fix_order import Point, standing_point
-from ..core.geo import KM_PER_DEGREE, Area
+from ..core.geo import Area, apart_km
 from ..core.trips import MAX_FIXES
 from ..engine.stray_fixes import SAFE_STEP_DEGREES, WILD_BEYOND_KM, can_drive
 
@@ -60,7 +60,8 @@ class Track:
     def rows(self, first_s: float, last_s: float) -> range:
         """The fixes from one time to another, both included: the latest, if there are too many."""
         stop = bisect_right(self.times, last_s)
-        return range(max(bisect_left(self.times, first_s), stop - MAX_FIXES), stop)
+        first = bisect_left(self.times, first_s)
+        return range(first if stop - first <= MAX_FIXES else stop - MAX_FIXES, stop)
 
     def columns(self, rows: range) -> tuple[Floats, Floats]:
         """Copies of some times and points. A view would stop the track from growing."""
@@ -76,9 +77,9 @@ class Track:
             return NO_FIX
         times, points = self.times, self.points
         if stop > 1:  # Nearly always, the latest is a short step from the one before.
-            before, point = points[2 * stop - 4 : 2 * stop - 2], self.point(stop - 1)
-            if dist(before, point) <= SAFE_STEP_DEGREES and reach.holds_one(point):
-                return times[stop - 1], point[0], point[1]
+            x_before, y_before, x, y = points[2 * stop - 4 : 2 * stop]
+            if hypot(x - x_before, y - y_before) <= SAFE_STEP_DEGREES and reach.holds_one((x, y)):
+                return times[stop - 1], x, y
 
         doubted: list[Fix] = []  # Latest first. A fix is borne out by either of the two before it.
         for row in reversed(self.rows(times[stop - 1] - within_s, times[stop - 1])):
@@ -92,20 +93,16 @@ class Track:
     def is_parked(self, rows: range) -> bool:
         """Whether these fixes end with PARKED_S or more in one place, going by a sample of them."""
         first, last = bisect_right(self.times, self.times[rows[-1]] - PARKED_S) - 1, rows[-1]
-        if first < rows.start:
+        if first < rows.start or last - first < 3:
+            return False
+        # If it has only just come, or has driven off, both fixes at that end are somewhere else.
+        earliest, latest = (first, first + 1), (last, last - 1)
+        for before, after in product(map(self.point, earliest), map(self.point, latest)):
+            if apart_km(before, after) <= PARKED_WITHIN_KM:
+                break
+        else:
             return False
         stride = max((last - first) // _PARKED_SAMPLE, 1)
-        points = self.points[2 * first : 2 * last + 2]
-        north = points[1 :: 2 * stride]
-        narrowing = cos(radians(median_low(north)))
-        east = [longitude * narrowing for longitude in points[:: 2 * stride]]
-        centre = median_low(east), median_low(north)
-
-        def is_near(point: Point) -> bool:
-            return dist(point, centre) * KM_PER_DEGREE <= PARKED_WITHIN_KM
-
-        near = list(map(is_near, zip(east, north, strict=True)))
-        latest = ((x * narrowing, y) for x, y in map(self.point, (last - 1, last)))
-        return (
-            sum(near) >= _PARKED_SHARE * len(near) and any(near[:2]) and any(map(is_near, latest))
-        )
+        sample = range(first, last + 1, stride)
+        near = sum(apart_km(self.point(row), after) <= PARKED_WITHIN_KM for row in sample)
+        return near >= _PARKED_SHARE * len(sample)
