@@ -20,6 +20,7 @@ TRUE_WORDS = frozenset({"1", "TRUE", "T", "YES", "Y"})
 FALSE_WORDS = frozenset({"0", "FALSE", "F", "NO", "N"})
 MAX_JSON_DEPTH = 100
 
+_TOO_DEEP = "it is nested too deeply"
 _NUMBERS = msgspec.json.Decoder(list[float])
 _TUPLES_AS_LISTS = str.maketrans("()\N{MINUS SIGN}", "[]-")
 _MISSING_NUMBER = re.compile(r"\b(nan|null|none|na)\b", re.IGNORECASE)
@@ -51,17 +52,25 @@ def numbers(cells: Sequence[Any]) -> Floats:
     with suppress(TypeError, ValueError, msgspec.MsgspecError):
         if len(values := _NUMBERS.decode(f"[{','.join(cells)}]")) == len(cells):
             return np.fromiter(values, np.float64, len(cells))
+    with suppress(TypeError, ValueError, OverflowError):
+        return np.fromiter(map(float, cells), np.float64, len(cells))
     return np.fromiter(map(number, cells), np.float64, len(cells))
 
 
 def json_value(text: str | bytes) -> Any:
     """Raises ValueError, also for a value too deep to print or to walk."""
-    with suppress(RecursionError):
-        level = [value := json.loads(text)]
-        for _ in range(MAX_JSON_DEPTH):
-            if not (level := gc.get_referents(*level)):  # Every list's and object's items.
-                return value
-    raise ValueError("it is nested too deeply")
+    try:
+        try:
+            value = msgspec.json.decode(text)
+        except (ValueError, msgspec.MsgspecError):  # Python's own reader also takes NaN.
+            value = json.loads(text)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    level = [value] if len(text) > 2 * MAX_JSON_DEPTH else []
+    for _ in range(MAX_JSON_DEPTH + 1):
+        if not (level := gc.get_referents(*level)):  # The items of every list and object.
+            return value
+    raise ValueError(_TOO_DEEP)
 
 
 def listed(cell: Any) -> Any:

@@ -17,6 +17,7 @@ from .unpack import MAX_LINE_CHARACTERS
 SEPARATORS, SPACE = ",;\t|", " "
 HEADER_WITHIN_LINES = 50
 _MAX_LINES_IN_A_ROW = 200
+_STEPS_IN_A_CHUNK = 64
 
 
 def csv_table(
@@ -102,11 +103,11 @@ class _Splitter:
                 yield Chunk.of_rows(rows, self.places)
 
     def _next_lines(self, lines: Iterator[str]) -> list[str]:
-        batch: list[str] = []
-        size, most = 0, chunk_rows(self.places)
-        while len(batch) < most and size < MAX_CHUNK_CHARACTERS and (some := [*islice(lines, 16)]):
-            batch += some
-            size += sum(map(len, some))
+        batch, size = list[str](), 0
+        for _ in range(_STEPS_IN_A_CHUNK):
+            batch += (some := list(islice(lines, chunk_rows(self.places) // _STEPS_IN_A_CHUNK)))
+            if (size := size + sum(map(len, some))) > MAX_CHUNK_CHARACTERS:
+                break
         return batch
 
     def _tidy_chunk(self, lines: list[str]) -> Chunk | None:
@@ -131,9 +132,9 @@ class _Splitter:
         }
         # A blank row or a second header shows in a column that is seldom empty.
         field = next(f for f in ("polyline", "time", *columns) if f in columns)
-        if {"", self.header[self.places[field]].strip()}.isdisjoint(map(str.strip, columns[field])):
-            return Chunk(columns, {})
-        return None
+        telling = list(map(str.strip, columns[field]))
+        is_tidy = all(telling) and self.header[self.places[field]].strip() not in telling
+        return Chunk(columns, {}) if is_tidy else None
 
     def _rows(self, due: deque[str], later: Iterator[str]) -> Iterator[Row]:
         """The rows that begin in `due`. A quoted cell may run on into the `later` lines."""

@@ -13,8 +13,9 @@ from ..core.geo import GLOBE, Area
 from ..core.meter import flickers
 from ..core.trips import Trips, concatenate
 from .chunks import Table
+from .codes import NO_LABEL
 from .fix_rows import FixReader
-from .fixes import NO_LABEL, Fixes, Piles
+from .fixes import Fixes, Piles
 from .log_days import LogDays, days_of
 from .options import ReadOptions
 from .times import TimeReader

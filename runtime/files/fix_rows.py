@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,8 @@ from ..core.status import Problem
 from ..core.trips import LABEL_FIELDS
 from .cells import FALSE_WORDS, TRUE_WORDS, numbers
 from .chunks import Chunk, NoRowsError, Table
-from .fixes import NO_LABEL, Codes, Fixes
+from .codes import NO_LABEL, Codes, Flags
+from .fixes import Fixes
 from .geometry import positions
 from .options import ReadOptions
 from .times import TimeReader
@@ -40,6 +40,7 @@ class FixReader:
     def __init__(self, options: ReadOptions, clock: TimeReader) -> None:
         self._options, self._clock = options, clock
         self.codes = Codes()
+        self._hired, self._valid = Flags(options.is_hired), Flags(_IS_VALID)
         # By file number, from 1: does its `valid` column hold nothing but flag words?
         self.has_valid_flag = [False]
 
@@ -78,13 +79,13 @@ class FixReader:
         unplaced = {mapping["time"]: ~is_timed, mapping[key]: labels[key] == NO_LABEL}
         hired = np.ones(len(chunk), dtype=bool)
         if "occupied" in mapping:
-            flags, unknown = _flags(cells["occupied"], is_timed, self._options.is_hired)
-            if unknown:
+            flags = self._hired.of(cells["occupied"])
+            if unknown := _unknown_code(cells["occupied"], flags, is_timed):
                 raise InputError(
-                    f"column {mapping['occupied']!r} holds the unknown code {unknown[:20]!r}: "
+                    f"column {mapping['occupied']!r} holds the unknown code {unknown}: "
                     "list the codes with --hired and --vacant"
                 )
-            hired, unplaced[mapping["occupied"]] = flags == 1, np.isnan(flags)
+            hired, unplaced[mapping["occupied"]] = flags == Flags.TRUE, flags >= Flags.BLANK
         for name, is_empty in unplaced.items():
             for row in np.flatnonzero(is_empty).tolist():
                 problems.setdefault(row, Problem(status.MALFORMED, f"{name!r} is empty"))
@@ -143,25 +144,17 @@ class FixReader:
 
     def _invalid_in(self, chunk: Chunk, is_timed: Bools) -> Ints:
         invalid_in = np.zeros(len(chunk), np.int32)
-        if "valid" in chunk.columns:
-            flags, unknown = _flags(chunk.columns["valid"], is_timed, _IS_VALID)
+        if "valid" in chunk.columns and self.has_valid_flag[-1]:
+            flags = self._valid.of(chunk.columns["valid"])
+            unknown = _unknown_code(chunk.columns["valid"], flags, is_timed)
             if unknown and (column := self._options.columns.get("valid")):
-                raise InputError(f"column {column!r} holds {unknown[:20]!r}, not true or false")
+                raise InputError(f"column {column!r} holds {unknown}, not true or false")
             self.has_valid_flag[-1] &= not unknown
-            invalid_in[flags == 0] = len(self.has_valid_flag) - 1
+            invalid_in[flags == Flags.FALSE] = len(self.has_valid_flag) - 1
         return invalid_in
 
 
-def _flags(cells: Sequence[Any], is_timed: Bools, meanings: dict[Any, bool]) -> tuple[Floats, str]:
-    """1, 0 or NaN for each cell, and the first code that has no meaning.
-
-    A row of units or totals has no time, and its flag is no code.
-    """
-    texts = list(map(str, cells))
-    keys = {text: id_key(text) for text in set(texts)}
-    unknown = {text for text, key in keys.items() if key and key not in meanings}
-    if unknown:
-        unknown &= set(compress(texts, is_timed))
-    flag = {text: float(meanings.get(key, np.nan)) if key else np.nan for text, key in keys.items()}
-    flags = np.fromiter(map(flag.__getitem__, texts), np.float64, len(texts))
-    return flags, min((keys[text] or "" for text in unknown), default="")
+def _unknown_code(cells: Sequence[Any], flags: Ints, is_timed: Bools) -> str | None:
+    """A row of units or totals has no time, and its flag is no code."""
+    rows = np.flatnonzero((flags == Flags.UNKNOWN) & is_timed)
+    return f"{id_key(cells[rows[0]])!r:.22}" if len(rows) else None

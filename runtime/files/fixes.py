@@ -4,49 +4,16 @@ import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 from zlib import crc32
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats, Ints, Objects
-from ..core.ids import id_text
+from ..core.arrays import Bools, Floats, Ints
+from .codes import Codes
 
-NO_LABEL = 0
 ROWS_IN_MEMORY = 2_000_000
 _PILES = 128
-_NO_BREAK_SPACES = str.maketrans("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "  ")
-
-
-class Codes(dict[str | None, int]):
-    """A number for each id, under every spelling seen."""
-
-    def __init__(self) -> None:
-        super().__init__({None: NO_LABEL})
-        self.texts: list[str | None] = [None]
-
-    def __missing__(self, spelling: str) -> int:
-        text = id_text(spelling.translate(_NO_BREAK_SPACES))
-        if text not in self:
-            self[text] = len(self.texts)
-            self.texts.append(text)
-        return self.setdefault(spelling, self[text])
-
-    def of(self, cells: Sequence[Any]) -> Ints:
-        if not set(map(type, cells)) <= {str, type(None)}:
-            cells = [None if cell is None else str(cell) for cell in cells]
-        return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
-
-    def text_of(self, codes: Ints) -> Objects:
-        return np.array([self.texts[code] for code in codes.tolist()], dtype=object)
-
-    def ranks(self, codes: Ints) -> Ints:
-        """Small numbers in the order of the ids' text, which no shuffle of the rows changes."""
-        present = np.flatnonzero(np.bincount(codes)).tolist()
-        present.sort(key=lambda code: self.texts[code] or "")
-        rank = np.zeros(max(present, default=0) + 1, dtype=np.min_scalar_type(len(present)))
-        rank[present] = np.arange(len(present))
-        return rank[codes]
 
 
 @dataclass

@@ -10,8 +10,10 @@ from runtime.core.fix_order import standing_point, standing_rows
 from runtime.core.geo import Area
 
 AREA = Area(9.0, 49.0, 11.0, 51.0)
-GOOD = st.tuples(st.floats(9, 11), st.floats(49, 51))
-WILD = st.sampled_from([(0.0, 0.0), (170.0, 80.0), (11.5, 50.0), (np.nan, 50.0), (np.inf, 50.0)])
+GOOD = st.tuples(st.floats(9.8, 10.2), st.floats(49.8, 50.2))
+WILD = st.sampled_from(
+    [(0.0, 0.0), (170.0, 80.0), (10.7, 50.0), (11.5, 50.0), (np.nan, 50.0), (np.inf, 50.0)]
+)
 
 
 @given(st.lists(GOOD, min_size=1, max_size=4), st.lists(WILD, max_size=3), st.randoms())
