@@ -10,7 +10,7 @@ from .arrays import Bools, Floats, Ints
 from .geo import haversine_km
 
 # Times and distances run from the fix before the odd one to the fix after it.
-QUICKEST_CHANGE_S = 20.0  # For one passenger to pay and leave, and the next to get in.
+QUICKEST_CHANGE_S = 10.0  # Drivers often end one fare only as they start the next.
 SHORTEST_RIDE_S = 150.0
 SHORTEST_RIDE_M = 200.0
 MOVING_M_PER_S = 2.5  # Well above a standing receiver's drift.
@@ -36,7 +36,7 @@ def flickers(times: Floats, points: Floats, hired: Bools, follows: Bools | None 
     span_s = legs_s.sum(axis=1)
     no_ride = (span_s < SHORTEST_RIDE_S) | (legs_m.sum(axis=1) < SHORTEST_RIDE_M)
     never_stopped = (span_s < SHORTEST_RIDE_S) & (legs_m > MOVING_M_PER_S * legs_s).all(axis=1)
-    no_change = (span_s < QUICKEST_CHANGE_S) | never_stopped
+    no_change = (span_s <= QUICKEST_CHANGE_S) | never_stopped
     return _every_other(rows[np.where(hired[rows], no_ride, no_change)])
 
 

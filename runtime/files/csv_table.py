@@ -97,9 +97,17 @@ class _Splitter:
 
     def chunks(self, lines: Iterator[str]) -> Iterator[Chunk]:
         while batch := self._next_lines(lines):
-            if chunk := self._tidy_chunk(batch):
+            text = "\n".join(batch)
+            # numpy, unlike `csv`, takes a quote after a space for part of the cell.
+            if not ('"' in text and " " in text and ' "' in text) and (
+                chunk := self._tidy_chunk(batch)
+            ):
                 yield chunk
-            elif rows := list(self._rows(deque(batch), lines)):
+                continue
+            split = (
+                self._quoted(deque(batch), lines) if '"' in text else _split(batch, self.separator)
+            )
+            if rows := list(self._rows(split)):
                 yield Chunk.of_rows(rows, self.places)
 
     def _next_lines(self, lines: Iterator[str]) -> list[str]:
@@ -111,9 +119,8 @@ class _Splitter:
         return batch
 
     def _tidy_chunk(self, lines: list[str]) -> Chunk | None:
-        """If each line is one whole row, which `_rows` would split in the same way."""
-        text = "\n".join(lines)
-        if not all(lines) or ('"' in text and " " in text and ' "' in text):
+        """If each line is one whole row, and none is blank or a second header."""
+        if not all(lines):
             return None
         try:
             # A quote left open in the last line shows by swallowing one more.
@@ -136,7 +143,15 @@ class _Splitter:
         is_tidy = all(telling) and self.header[self.places[field]].strip() not in telling
         return Chunk(columns, {}) if is_tidy else None
 
-    def _rows(self, due: deque[str], later: Iterator[str]) -> Iterator[Row]:
+    def _rows(self, split: Iterable[list[str] | str]) -> Iterator[Row]:
+        width = len(self.header)
+        for cells in split:
+            if isinstance(cells, str):
+                yield cells
+            elif cells != self.header and "".join(cells).strip():
+                yield cells if len(cells) == width else self._mended(cells)
+
+    def _quoted(self, due: deque[str], later: Iterator[str]) -> Iterator[list[str] | str]:
         """The rows that begin in `due`. A quoted cell may run on into the `later` lines."""
         width, record = len(self.header), list[str]()
 
@@ -159,8 +174,12 @@ class _Splitter:
                 due.extendleft(reversed([line[:-1] for line in record[1:] if line]))
                 reader = _split(feed(), self.separator)
                 yield "a quote is never closed"
-            elif cells != self.header and (record[0] if width == 1 else "".join(cells)).strip():
-                yield cells if len(cells) == width else self._mended(cells)
+            elif width == 1 and record[0].strip() and not "".join(cells).strip():
+                yield [
+                    "NULL"
+                ]  # In a single column, a pair of quotes is how to write an empty cell.
+            else:
+                yield cells
             record.clear()
 
     def _sized(self, cells: list[str]) -> Row:

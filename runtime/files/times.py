@@ -62,10 +62,7 @@ class TimeReader:
         dates: Sequence[Any] | None = None,
     ) -> Floats:
         """`seconds` of each cell. A bad one is NaN, and its row's problem is noted."""
-        seconds = np.full(len(cells), np.nan)
-        if len(cells) > _FEW_CELLS and not self._format:
-            with suppress(TypeError, ValueError):
-                seconds = self._plain_seconds(cells, dates)
+        seconds = self._quick_seconds(cells, dates)
         for row in np.flatnonzero(np.isnan(seconds)).tolist():
             try:
                 seconds[row] = self.seconds(cells[row], name, dates[row] if dates else None)
@@ -88,14 +85,23 @@ class TimeReader:
         day = id_text(self._date if is_missing(day) else day)
         return self._placed(self._moment(str(cell).strip(), day, column))
 
+    def _quick_seconds(self, cells: Sequence[Any], dates: Sequence[Any] | None) -> Floats:
+        """NaN leaves a cell to `seconds`. An odd cell slows only the few around it."""
+        if len(cells) <= _FEW_CELLS or self._format:
+            return np.full(len(cells), np.nan)
+        with suppress(TypeError, ValueError):
+            return self._plain_seconds(cells, dates)
+        halves = (slice(len(cells) // 2), slice(len(cells) // 2, None))
+        return np.concatenate([self._quick_seconds(cells[h], dates and dates[h]) for h in halves])
+
     def _plain_seconds(self, cells: Sequence[Any], dates: Sequence[Any] | None) -> Floats:
-        """A column of numbers or of strict ISO 8601, at once. NaN leaves a cell to `seconds`."""
+        """A column of numbers or of strict ISO 8601, at once."""
         first = cells[0]
         if isinstance(first, int | float):
             return unix_times(numbers(cells))
         if isinstance(first, str) and ":" not in first:
-            if "e" in "".join(cells).lower():
-                raise ValueError("a spreadsheet may have rounded some")
+            if "e" in (text := "".join(cells)) or "E" in text or ":" in text:
+                raise ValueError("some are dates, or a spreadsheet may have rounded them")
             return unix_times(numbers(cells))
         if isinstance(first, str):
             if _TIME_OF_DAY.fullmatch(first):
