@@ -1,6 +1,7 @@
-"""Time and peak memory of each stage, on more and more jittered copies of the Porto trips.
+"""What large inputs cost: reading them, holding a long log, and each stage of training.
 
-The copies show cost only. Each size runs in new processes, and memory is the peak so far.
+The inputs are jittered copies of the Porto trips, and show cost only. Each size runs in new
+processes, and memory is the peak so far.
 """
 
 import csv
@@ -21,11 +22,14 @@ import numpy as np
 if not __package__:  # Run by its path.
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from benchmarks import common, inputs
+from benchmarks import common, inputs, reading
 from runtime.commands import cli, predict
 from runtime.engine.session import DEVICES
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
+
+PARTS = ("reading", "memory", "stages")
+LOGS_IN_THE_LONG_ONE = 10
 
 Costs = dict[str, tuple[float, float]]
 
@@ -87,29 +91,70 @@ def answer(files: list[Path]) -> Costs:
     return costs
 
 
-@click.command(help=__doc__)
-@inputs.data_folder
-@click.option("--copies", type=click.IntRange(min=1), multiple=True, default=(1, 6, 10))
-@click.option(
-    "--prefixes", type=click.IntRange(min=1), default=500_000, help="To train on, at every size."
-)
-@click.option("--device", type=click.Choice(DEVICES), default="cpu", help="To train on.")
-def main(data: Path, copies: tuple[int, ...], prefixes: int, device: str) -> None:
-    context, costs = multiprocessing.get_context("spawn"), {}
-    with tempfile.TemporaryDirectory() as folder, context.Pool(1, maxtasksperchild=1) as pool:
-        files = pool.apply(write_copies, (data / "porto-train.csv", Path(folder), max(copies)))
-        for count in copies:
-            costs[count] = pool.apply(train, (files[:count], prefixes, device))
-            costs[count] |= pool.apply(answer, (files[:count],))
-            cli.notice(f"{count}x is done")
-    print(f"{common.hardware()}\n")
+def load_log(files: list[Path]) -> list[str]:
+    from training.data import dataset
+
+    costs: Costs = {}
+    reader = Reader(ReadOptions(), inputs.PORTO_ZONE)
+    data = timed(costs, "read", lambda: dataset.load(reader.finished(files)))
+    return [f"{len(data):,}", *(f"{figure:,.0f}" for figure in costs["read"])]
+
+
+def print_stages(costs: dict[int, Costs]) -> None:
     common.print_table(
-        ["Copies", *costs[copies[0]]],
+        ["Copies", *next(iter(costs.values()))],
         (
             [count, *(f"{s:.0f} s, {mb:,.0f} MB" for s, mb in stages.values())]
             for count, stages in costs.items()
         ),
     )
+
+
+@click.command(help=__doc__)
+@inputs.data_folder
+@click.option("--only", type=click.Choice(PARTS), multiple=True, help="Run just these parts.")
+@click.option("--against", type=cli.FOLDER, help="Also read with this checkout of another release.")
+@click.option(
+    "--fixes",
+    type=click.IntRange(min=1),
+    default=10_000_000,
+    help="In the log that is timed. The one that is weighed has ten times as many.",
+)
+@click.option("--copies", type=click.IntRange(min=1), multiple=True, default=(1, 6, 10))
+@click.option(
+    "--prefixes", type=click.IntRange(min=1), default=500_000, help="To train on, at every size."
+)
+@click.option("--device", type=click.Choice(DEVICES), default="cpu", help="To train on.")
+def main(
+    data: Path,
+    only: tuple[str, ...],
+    against: Path | None,
+    fixes: int,
+    copies: tuple[int, ...],
+    prefixes: int,
+    device: str,
+) -> None:
+    context, parts, source = (
+        multiprocessing.get_context("spawn"),
+        only or PARTS,
+        data / "porto-train.csv",
+    )
+    print(f"{common.hardware()}\n")
+    with tempfile.TemporaryDirectory() as folder, context.Pool(1, maxtasksperchild=1) as pool:
+        count = LOGS_IN_THE_LONG_ONE if "memory" in parts else int("reading" in parts)
+        logs = pool.apply(reading.write_logs, (source, Path(folder), fixes, count)) if count else []
+        if "reading" in parts:
+            reading.race({source.name: source, f"A log of {fixes:,} fixes": logs[0]}, against)
+        if "memory" in parts:
+            row = [f"{fixes * count:,}", *pool.apply(load_log, (logs,))]
+            common.print_table(["Fixes", "Training trips", "Seconds", "Peak MB"], [row])
+        if "stages" in parts:
+            files, costs = pool.apply(write_copies, (source, Path(folder), max(copies))), {}
+            for count in copies:
+                costs[count] = pool.apply(train, (files[:count], prefixes, device))
+                costs[count] |= pool.apply(answer, (files[:count],))
+                cli.notice(f"{count}x is done")
+            print_stages(costs)
 
 
 if __name__ == "__main__":

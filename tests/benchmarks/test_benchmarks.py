@@ -26,8 +26,10 @@ def test_the_soak_makes_the_predictions_asked_for():
 
 
 def test_scale_costs_every_stage(data):
-    rows = table("scale.py", data, "--copies", 2, "--prefixes", 1000)
+    rows = table("scale.py", data, "--copies", 2, "--prefixes", 1000, "--fixes", 2000)
     assert {"read", "cluster", "train", "predict"} <= rows["2"].keys()
+    timed, weighed = rows["A log of 2,000 fixes"]["Trips"], rows["20,000"]["Training trips"]
+    assert 5 * int(timed) < int(weighed.replace(",", "")) < 10 * int(timed)
 
 
 def test_san_francisco_scores_every_fix_of_a_log(tiny, tmp_path):
