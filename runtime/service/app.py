@@ -6,10 +6,11 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp
 
-from ..core.errors import DropoffError, InputError, ModelError
+from ..core.errors import InputError, ModelError
 from . import routes
 from .guard import OPEN_PATHS, Guard
 from .journal import StorageError
@@ -18,7 +19,7 @@ from .replies import Health, Json, Problem, problem
 from .requests import describe
 from .sidecar import Sidecar
 
-_STATUSES = {InputError: 422, ModelError: 409, StorageError: 503}
+_STATUSES = {InputError: 422, ModelError: 409, ClientDisconnect: 400, StorageError: 503}
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "Refused: the same request would fail again."},
     "5XX": {"model": Problem, "description": "Not done: send it again later."},
@@ -36,7 +37,7 @@ def application(sidecar: Sidecar, token: str | None) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
         responses=_FAILURES,
         exception_handlers=dict.fromkeys(
-            (DropoffError, HTTPException, RequestValidationError, Exception), _explain
+            (*_STATUSES, HTTPException, RequestValidationError, Exception), _explain
         ),
         # An OpenTelemetry agent on the host would otherwise be handed requests.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -74,12 +75,6 @@ async def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        if first["type"] == "json_invalid":
-            where = f"{first['ctx']['error']}, at character {first['loc'][1]}"
-            return problem(400, f"the body is not JSON: {where}")
-        if first["loc"] == ("body",):
-            return problem(422, "the body must be a JSON object")
         return problem(422, describe(error.errors(), skip=1))
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):

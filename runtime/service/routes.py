@@ -17,12 +17,13 @@ from ..core import status
 from ..core.clock import required_seconds
 from ..core.ids import id_text
 from . import replies, requests
+from .bodies import JsonRoute
 from .replies import Json
 from .requests import Unreadable
 from .sidecar import Sidecar
 from .traccar import TraccarRequest
 
-_RANKED = tuple(replies.RankedCab.__annotations__)
+_RANKED = ("taxi_id", "arrival_s", "arrival_low_s", "arrival_high_s", "busy")
 _Answer = TypeVar("_Answer")
 
 Now = Annotated[
@@ -30,7 +31,7 @@ Now = Annotated[
     Query(description="Unix seconds, or ISO 8601 with an offset. The server's clock by default."),
 ]
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", route_class=JsonRoute)
 
 
 @router.post("/events", response_model=replies.Receipt)
@@ -73,8 +74,10 @@ def cab(request: Request, taxi_id: str, now: Now = None) -> Json:
         trace = np.asarray(trip.points).tolist()
         with suppress(ModelError):
             likely = sidecar.predictor.forecast([trip], now=now_s).likely_areas()
-            columns = {key: values[0].tolist() for key, values in asdict(likely).items()}
-            areas = [area for area in _rows(columns) if area["probability"] > 0]
+            areas = [
+                {key: values.item(0, place) for key, values in vars(likely).items()}
+                for place in np.flatnonzero(likely.probability[0] > 0)
+            ]
     return Json({"now": now_s, **asdict(found), "trace": trace, "likely_areas": areas})
 
 
@@ -88,8 +91,18 @@ def rank(body: requests.RankRequest, request: Request) -> Json:
             latitude=body["latitude"], longitude=body["longitude"], travel_times=roads
         )
     )
-    columns = {key: getattr(ranking, key)[: body.get("limit")].tolist() for key in _RANKED}
-    return Json({"now": now_s, "cabs": _rows(columns), **times_used})
+    columns = (getattr(ranking, key)[: body.get("limit")].tolist() for key in _RANKED)
+    cabs = [
+        {
+            "taxi_id": name,
+            "arrival_s": s,
+            "arrival_low_s": low,
+            "arrival_high_s": high,
+            "busy": busy,
+        }
+        for name, s, low, high, busy in zip(*columns, strict=True)
+    ]
+    return Json({"now": now_s, "cabs": cabs, **times_used})
 
 
 @router.post("/assign", response_model=replies.AssignReply)
@@ -149,10 +162,6 @@ def _sidecar(request: Request) -> Sidecar:
 
 def _now_s(now: float | None) -> float:
     return time.time() if now is None else required_seconds(now)
-
-
-def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _readable(items: Sequence[Any]) -> list[Any]:
