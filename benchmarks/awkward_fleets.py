@@ -101,11 +101,12 @@ def compare(
     data = dataset.load([training])
     origin = run.start(data, describe(data, DEFAULT, zone, ""), DEFAULT, seed)
     trials = Trials(origin, data, None, cli.notice, CPU)
+    trials.run = cache(trials.run)  # type: ignore[method-assign]  # Some rivals are trials too.
     cases = {origin.spec.info.inputs: (every := Validation(test, origin.spec, CPU))}
 
     @cache
     def errors_km(plan: Plan) -> Floats:
-        state = (chosen if plan == chosen.plan else trials.run(plan)).state
+        state = trials.run(plan).state
         if (names := state.spec.info.inputs) not in cases:
             cases[names] = Validation(test, state.spec, CPU)
         return cases[names].errors_km(cases[names].run(state.network))

@@ -29,10 +29,11 @@ from .validation import Validation
 
 GROWTH = 3
 FIRST_PREFIXES = 25_000
+_FEW_TRIPS = 2_000
 # Past the usual length for so many trips, go on only while the last step gained this share.
 _WORTHWHILE_GAIN = 0.01
-# A gain counts against what is usual only if it is this many times its standard error.
-_CLEAR_ERRORS = 2.0
+# How many standard errors a gain must be. Departing from what is usual takes more evidence.
+_ANY, _LIKELY, _CLEAR = 0.0, 1.0, 2.0
 # Errors beyond this many times the last position's count for less, or one wild trip would decide.
 _TEMPERED_BEYOND = 3.0
 _SHARE_OF_TIME_TO_CALIBRATE = 0.1
@@ -98,7 +99,9 @@ class Search:
 
     def __init__(self, trials: "Trials", recipe: Recipe, trips: int) -> None:
         self._trials, self._most = trials, recipe.max_prefixes
-        self._usual = max(recipe.usual_prefixes(trips), GROWTH * FIRST_PREFIXES)
+        # Strong regularisation lets a small fleet train for longer than the recipe alone could.
+        least = FIRST_PREFIXES * (GROWTH if trips < _FEW_TRIPS else GROWTH**2)
+        self._usual = max(recipe.usual_prefixes(trips), least)
         if not trials.is_timed:
             self._most = min(self._most, GROWTH * self._usual)
         # The 2015 recipes have no regularisation to vary.
@@ -108,10 +111,10 @@ class Search:
 
     def best(self) -> Trial:
         if self._best.plan.strength:
-            self._challenge(self._best.plan.prefixes, strength=0, clearly=True)
+            self._challenge(self._best.plan.prefixes, strength=0, needs=_CLEAR)
         self._lengthen()
         while FIRST_PREFIXES >= (prefixes := self._best.plan.prefixes) > FIRST_PREFIXES / 10:
-            if not self._challenge(prefixes // GROWTH, clearly=True):
+            if not self._challenge(prefixes // GROWTH, needs=_CLEAR):
                 break
         if self._best.harmful_ids:
             self._challenge(self._best.plan.prefixes)
@@ -120,13 +123,13 @@ class Search:
     def _lengthen(self) -> None:
         while prefixes := self._next_length():
             before, without = self._best, self._without
-            clearly = before.plan.prefixes >= self._usual
+            needs = _LIKELY if before.plan.prefixes >= self._usual else _ANY
             # A longer run that does no better may be learning trips by heart: hinder that.
-            is_better = self._challenge(prefixes, clearly=clearly)
+            is_better = self._challenge(prefixes, needs=needs)
             if not is_better and self._without != without:
-                is_better = self._challenge(prefixes, clearly=clearly)
+                is_better = self._challenge(prefixes, needs=needs)
             if not is_better and before.plan.strength < self._strongest:
-                is_better = self._challenge(prefixes, before.plan.strength + 1, clearly=clearly)
+                is_better = self._challenge(prefixes, before.plan.strength + 1, needs=needs)
             gain = 1 - self._best.costs.sum() / before.costs.sum()
             is_spent = prefixes >= self._usual and gain < _WORTHWHILE_GAIN
             if not is_better or (is_spent and not self._trials.is_timed):
@@ -146,7 +149,7 @@ class Search:
         return 0
 
     def _challenge(
-        self, prefixes: int, strength: int | None = None, *, clearly: bool = False
+        self, prefixes: int, strength: int | None = None, *, needs: float = _ANY
     ) -> bool:
         """Run a trial, if there is time, and keep it if it beats the best."""
         if prefixes > self._trials.affordable_prefixes() * 1.05:
@@ -154,7 +157,7 @@ class Search:
         strength = self._best.plan.strength if strength is None else strength
         trial = self._trials.run(Plan(prefixes, strength, self._without))
         self._without |= trial.harmful_ids
-        if is_better := _beats(trial.costs, self._best.costs, clearly=clearly):
+        if is_better := _beats(trial.costs, self._best.costs, needs=needs):
             self._best = trial
         return is_better
 
@@ -245,7 +248,7 @@ class Trials:
             if name not in CALENDAR_FIELDS:
                 blind = validation.hiding(column)
                 errors_km = blind.errors_km(blind.run(state.network))
-                if _beats(_costs(errors_km, validation), costs, clearly=True):
+                if _beats(_costs(errors_km, validation), costs, needs=_CLEAR):
                     harmful.add(name)
         return frozenset(harmful)
 
@@ -253,10 +256,9 @@ class Trials:
 def _costs(errors_km: Floats, validation: Validation) -> Floats:
     scale_km = max(_TEMPERED_BEYOND * validation.last_position_km.mean(), 1e-3)
     trips = np.unique(validation.sources, return_inverse=True)[1]
-    return np.bincount(trips, np.log1p(errors_km / scale_km))
+    return np.bincount(trips, np.log1p(errors_km / scale_km)).astype(np.float64)
 
 
-def _beats(costs: Floats, rival_costs: Floats, *, clearly: bool) -> bool:
+def _beats(costs: Floats, rival_costs: Floats, *, needs: float) -> bool:
     gains = rival_costs - costs
-    noise = _CLEAR_ERRORS * gains.std() / math.sqrt(len(gains))
-    return bool(gains.mean() > (noise if clearly else 0))
+    return bool(gains.mean() > needs * gains.std() / math.sqrt(len(gains)))
