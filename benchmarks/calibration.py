@@ -1,8 +1,6 @@
-"""Is the probability of ending within 1 km of a pickup honest?
+"""Does what a model says of the Porto cases come true? Its chances, its times and its radius."""
 
-Each cab's pickup is a cluster drawn from its own distribution, plus 500 m of noise on each axis.
-"""
-
+import copy
 import sys
 from pathlib import Path
 
@@ -13,33 +11,32 @@ if not __package__:  # Run by its path.
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import common, inputs
-from runtime import Predictor
+from runtime import Forecast, Predictor
 from runtime.commands import cli
+from runtime.core.arrays import Floats, Ints
 from runtime.core.geo import haversine_km
-from runtime.predictor import model_of
+from runtime.engine.drive_time import drive_time
 from training.evaluation.charts import canvas
+from training.evaluation.intervals import mean_interval
+from training.evaluation.scoring import Scores
+from training.fitting.drives import SHORTEST_KM
 
 WITHIN_M, NOISE_KM, BINS = 1000, 0.5, 10
+RINGS_KM = ((0, 1), (1, 2), (2, 4))
+HORIZONS_MIN = (3, 5, 10)
 
 
-@click.command(help=__doc__)
-@inputs.data_folder
-@inputs.model_option
-@click.option("--plot", type=cli.FILE, help="Draw the bins.")
-def main(data: Path, model: Path, plot: Path | None) -> None:
-    cases, random = inputs.porto_cases(data), np.random.default_rng(0)
-    predictor = Predictor(model)
-    forecast, clusters = predictor.forecast(cases.trips), model_of(predictor).clusters
-    _, distribution = model_of(predictor).predict_many(cases.trips, with_distribution=True)
+def place(scores: Scores, forecast: Forecast, plot: Path | None) -> None:
+    """Each cab's pickup is a cluster drawn from its own distribution, plus noise on each axis."""
+    cases, clusters, random = scores.cases, scores.model.clusters, np.random.default_rng(0)
+    _, distribution = scores.model.predict_many(cases.trips, with_distribution=True)
     assert distribution.probabilities is not None
     cumulative = distribution.probabilities.cumsum(axis=1)
     drawn = (cumulative < random.random((len(cases), 1)) * cumulative[:, -1:]).sum(axis=1)
     pickups_km = clusters.centres_km[drawn] + random.normal(0, NOISE_KM, (len(cases), 2))
     pickups = clusters.plane.to_degrees(pickups_km)
 
-    said = forecast.probability_near(
-        longitude=pickups[:, 0], latitude=pickups[:, 1], within_m=WITHIN_M
-    )
+    said = _chance_near(forecast, pickups)
     happened = 1000 * haversine_km(pickups, cases.destinations) <= WITHIN_M
     bins = np.minimum(said * BINS // 1, BINS - 1)
     filled = [bins == value for value in np.unique(bins[forecast.predictions.ok])]
@@ -47,7 +44,6 @@ def main(data: Path, model: Path, plot: Path | None) -> None:
         [(m.sum(), said[m].mean(), happened[m].mean()) for m in filled]
     ).T
     gaps = np.abs(claims - shares)
-
     common.print_table(
         ["Cases", "Said", "Happened"],
         (
@@ -56,13 +52,108 @@ def main(data: Path, model: Path, plot: Path | None) -> None:
         ),
     )
     print(f"count-weighted gap {np.average(gaps, weights=counts):.4f}")
-    print(f"worst bin: said {claims[gaps.argmax()]:.3f}, happened {shares[gaps.argmax()]:.3f}")
+    print(f"worst bin: said {claims[gaps.argmax()]:.3f}, happened {shares[gaps.argmax()]:.3f}\n")
     if plot:
         figure, axes = canvas("probability given of ending within 1 km", "share that did")
         axes.axline((0, 0), slope=1, color="grey", linestyle="--", linewidth=1)
         axes.errorbar(claims, shares, 1.96 * np.sqrt(shares * (1 - shares) / counts), fmt="o-")
         axes.set(xlim=(0, 1), ylim=(0, 1))
         figure.savefig(plot)
+
+
+def place_and_time(scores: Scores, forecast: Forecast) -> None:
+    """Each cab's pickup lies in any direction from it, and anywhere in a ring."""
+    cases, plane, random = scores.cases, scores.model.plane, np.random.default_rng(0)
+    answered, rows = forecast.predictions.ok, []
+    for inner_km, outer_km in RINGS_KM:
+        angles = random.uniform(0, 2 * np.pi, len(cases))
+        away_km = random.uniform(inner_km, outer_km, (len(cases), 1))
+        offsets_km = away_km * np.column_stack([np.cos(angles), np.sin(angles)])
+        pickups = plane.to_degrees(plane.to_km(cases.last_positions()) + offsets_km)
+        pickups[~answered] = plane.origin
+        ended_near = 1000 * haversine_km(pickups, cases.destinations) <= WITHIN_M
+        for minutes in HORIZONS_MIN:
+            seconds = 60 * minutes
+            apart = _chance_near(forecast, pickups) * forecast.probability_free(within_s=seconds)
+            said = _chance_near(forecast, pickups, seconds)
+            happened = ended_near & (cases.remaining_s <= seconds)
+            shares = [values[answered].mean() for values in (said, happened, apart)]
+            rows.append([f"{inner_km} to {outer_km} km", minutes, *(f"{s:.3f}" for s in shares)])
+    common.print_table(["Pickup from the cab", "Minutes", "Said", "Happened", "Multiplied"], rows)
+
+
+def known_destinations(scores: Scores) -> None:
+    told = copy.copy(scores.cases)
+    told.trips = copy.copy(told.trips)
+    told.trips.destination = told.destinations
+    rows, errors_s = [], []
+    for name, of in (("unknown", scores), ("known", Scores(scores.predictor, told))):
+        misses_s = np.abs(of.predictions.remaining_s - told.remaining_s)
+        errors_s.append(np.array([np.nanmean(misses_s), np.nanmedian(misses_s)]))
+        held = np.nanmean(of.outcomes.in_band())
+        rows.append([name, *(f"{seconds:.1f}" for seconds in errors_s[-1]), f"{held:.1%}"])
+    rows.append(["ratio", *(f"{ratio:.3f}" for ratio in errors_s[1] / errors_s[0]), ""])
+    common.print_table(["Destination", "Mean time error, s", "Median, s", "In the band"], rows)
+
+
+def drives(scores: Scores) -> None:
+    """The rest of each trip stands in for a drive to a pickup, which no data set records."""
+    cases, spec = scores.cases, scores.model.spec
+    moving = scores.predictions.ok & (scores.staying_km >= SHORTEST_KM)
+    distances_km, truth_s = scores.staying_km[moving], cases.remaining_s[moving]
+    starts_s = scores.predictions.as_of[moving]
+    guesses_s = {
+        "one speed": 1000 * distances_km / spec.speed_m_per_s,
+        "fitted to distance": drive_time(spec, distances_km).median_s,
+        "and to the hour": np.array(
+            [drive_time(spec, *trip).median_s for trip in zip(distances_km, starts_s, strict=True)]
+        ),
+    }
+    misses_s = {name: np.abs(guess_s - truth_s) for name, guess_s in guesses_s.items()}
+    common.print_table(
+        ["Drive time", "Mean error, s", "Median, s"],
+        ([name, f"{s.mean():.0f}", f"{np.median(s):.0f}"] for name, s in misses_s.items()),
+    )
+
+
+def coverage(scores: Scores) -> None:
+    """The out-of-fold columns are stored in the model by the run that calibrated it."""
+    held, sources = (scores.outcomes.in_radius(), scores.outcomes.in_band()), scores.cases.sources
+    rows = []
+    for name, group in ({"all": scores.predictions.ok} | scores.groups()).items():
+        if (group := group & scores.predictions.ok).any():
+            row = [name, f"{len(np.unique(sources[group])):,}"]
+            row += [_share(values[group], sources[group]) for values in held]
+            if stored := scores.model.spec.coverage.get(name):
+                row += [f"{stored[0]:,.0f}", f"{stored[1]:.1%}", f"{stored[2]:.1%}"]
+            rows.append(row + [""] * (7 - len(row)))
+    header = ["Cases", "Trips", "In the radius", "In the band"]
+    common.print_table([*header, "Out of fold: trips", "Radius", "Band"], rows)
+
+
+def _chance_near(forecast: Forecast, pickups: Floats, seconds: float | None = None) -> Floats:
+    return forecast.probability_near(
+        longitude=pickups[:, 0], latitude=pickups[:, 1], within_m=WITHIN_M, free_within_s=seconds
+    )
+
+
+def _share(held: Floats, sources: Ints) -> str:
+    low, high = mean_interval(held, sources)
+    return f"{held.mean():.1%} ({100 * low:.1f} to {100 * high:.1f})"
+
+
+@click.command(help=__doc__)
+@inputs.data_folder
+@inputs.model_option
+@click.option("--plot", type=cli.FILE, help="Draw the chances of ending near a pickup.")
+def main(data: Path, model: Path, plot: Path | None) -> None:
+    scores = Scores(Predictor(model), inputs.porto_cases(data))
+    forecast = scores.predictor.forecast(scores.cases.trips)
+    place(scores, forecast, plot)
+    place_and_time(scores, forecast)
+    known_destinations(scores)
+    drives(scores)
+    coverage(scores)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,8 @@ class Recipe:
     # What it is taught.
     distance: Literal["equirectangular", "haversine"] = "equirectangular"
     distance_weight: float = 1.0
+    closeness_weight: float = 0.0  # On the distance's logarithm, which favours the typical case.
+    lookahead_weight: float = 0.0  # On saying where the cab will be in a few minutes.
     teachers: int = 0  # Networks that are trained first, and whose average answer it imitates.
     label_clusters: int = 0  # Cross-entropy spreads each label over this many; 0 turns it off.
 
@@ -160,6 +162,8 @@ DEFAULT = Recipe(
     slack_s=15.0,
     reserve=0.25,
     distance_weight=0.7,
+    closeness_weight=0.7,
+    lookahead_weight=1.0,
     label_clusters=8,
     optimiser="adamw",
     schedule="one-cycle",

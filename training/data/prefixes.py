@@ -25,6 +25,7 @@ from .reserve import Reserve
 _FULL_WEIGHT_FIXES = 300
 _LATE_START_SHARE = 0.1
 _JITTER_QUARTERS = 1.5
+AHEAD_S = (60.0, 180.0, 300.0)
 
 
 class Batch(NamedTuple):
@@ -38,6 +39,7 @@ class Batch(NamedTuple):
     label_clusters: Tensor
     label_weights: Tensor
     weight: Tensor
+    ahead_km: Tensor  # From the cab to where it is after each of AHEAD_S, or to its trip's end.
 
 
 class Prefixes:
@@ -73,6 +75,7 @@ class Prefixes:
         self._weight = tensor(
             np.minimum(lengths, _FULL_WEIGHT_FIXES) / shares, torch.float32
         ).clamp(min=1)
+        self._ahead_s = tensor(AHEAD_S, torch.float64)
         self._augment, self._jitter_km = recipe.augment, recipe.jitter_km
         self._is_quarter = tensor([name == "quarter_hour" for name in spec.info.inputs], torch.bool)
         destinations_km = plane.to_km(data.destinations())
@@ -113,6 +116,8 @@ class Prefixes:
                 last * self._interval_s,
                 (final - first - last) * self._interval_s,
             )
+            later = (first + last)[:, None] + (self._ahead_s / self._interval_s).ceil().long()
+            later_km = self._points_km[later.minimum(final[:, None])]
         else:
             now_s = self._timeline_s[first + last]
             elapsed_s, remaining_s = (
@@ -126,6 +131,8 @@ class Prefixes:
             window_km = self._positions(
                 self._timeline_s, now_s[:, None] - ago_s, first, first + last
             )
+            later_s = now_s[:, None] + self._ahead_s
+            later_km = self._positions(self._timeline_s, later_s, first, final)
         return Batch(
             window_km.flatten(1),
             elapsed_s.float()[:, None],
@@ -135,6 +142,7 @@ class Prefixes:
             self._clusters[trips],
             self._label_weights[trips],
             self._weight[trips],
+            later_km - self._points_km[first + last, None],
         )
 
     def _steps(self, last: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from runtime.engine.spec import HOURS_IN_WEEK, Drive
 
 from ..data.dataset import Dataset
 
-_SHORTEST_KM = 0.7  # A trip that ends nearer its start has often been somewhere and come back.
+SHORTEST_KM = 0.2
 _BINS = 10
 _EXPONENTS = (0.4, 1.1)
 _USUAL_EXPONENT = 0.7
@@ -21,9 +21,10 @@ _TRIPS_TO_HALF_TRUST = 50  # An hour with this many trips gets half of the effec
 
 def fit_drive(data: Dataset, timezone: str) -> Drive | None:
     """All by medians, since some meters run for hours. None if too few trips go anywhere."""
-    distances_km = haversine_km(data.column(lambda p: p.points[p.starts]), data.destinations())
-    durations_s = data.column(lambda part: part.durations_s(data.city.interval_s))
-    usable = (distances_km >= _SHORTEST_KM) & (durations_s > 0)
+    random = np.random.default_rng(0)
+    stretches = data.column(lambda part: _stretches(part, data.city.interval_s, random))
+    distances_km, durations_s, starts_s = stretches.T
+    usable = (distances_km >= SHORTEST_KM) & (durations_s > 0)
     if usable.sum() < _BINS:
         return None
     log_km, log_s = np.log(distances_km[usable]), np.log(durations_s[usable])
@@ -31,8 +32,7 @@ def fit_drive(data: Dataset, timezone: str) -> Drive | None:
     misses = log_s - exponent * log_km
     misses -= (log_first_km_s := np.median(misses))
 
-    starts_s = data.column(Trips.begin_times)[usable]
-    _, weekdays, quarters = calendars(starts_s, time_zone(timezone)).T
+    _, weekdays, quarters = calendars(starts_s[usable], time_zone(timezone)).T
     hours, timed = hour_of_week(weekdays, quarters), weekdays > 0
     # The hour of the day comes first, so that a day with few trips borrows from the others.
     effects = np.tile(_effects(misses[timed], hours[timed] % 24, 24), 7)
@@ -47,6 +47,20 @@ def fit_drive(data: Dataset, timezone: str) -> Drive | None:
         round(float(scale), 3),
         tuple(np.exp(effects).round(3).tolist()),
     )
+
+
+def _stretches(trips: Trips, interval_s: float, random: np.random.Generator) -> Floats:
+    """From a random fix of each trip to its end: the straight km, the seconds, and when it began.
+
+    A whole fare would count boarding, and fares that are short only as the crow flies.
+    """
+    fixes, finals = trips.starts + random.integers(trips.lengths), trips.ends - 1
+    left_s = (finals - fixes) * interval_s
+    if trips.times is not None:
+        left_s = trips.times[finals] - trips.times[fixes]
+    began_s = trips.begin_times() + trips.durations_s(interval_s) - left_s
+    distances_km = haversine_km(trips.points[fixes], trips.points[finals])
+    return np.column_stack([distances_km, left_s, began_s])
 
 
 def _slope(x: Floats, y: Floats) -> float:

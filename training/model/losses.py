@@ -11,10 +11,12 @@ from runtime.engine.spec import RADIUS_COVERAGE, TIME_LEVELS
 
 from ..data.prefixes import Batch
 from ..recipes import Recipe
+from .lookahead import lookahead_loss
 from .network import Outputs
 from .ride import constant, ride_logs
 
 _SMOOTHING_KM = 0.01  # A square root has no finite slope at zero.
+_CLOSE_KM = 0.3  # Nearer than this is hardly any better.
 # Logarithms keep rare huge values from swamping the rest, and move no quantile.
 _RADIUS_FLOOR_KM = 0.05
 _TIME_FLOOR_S = 240.0
@@ -35,6 +37,8 @@ class Loss(nn.Module):
         """`lessons` are the teachers' answers to the same batch."""
         error_km = self.distance_km(outputs.point_km, batch.destination_km)
         loss = self._recipe.distance_weight * error_km
+        if self._recipe.closeness_weight:
+            loss = loss + self._recipe.closeness_weight * (1 + error_km / _CLOSE_KM).log()
         if outputs.radius_km is not None and outputs.remaining_s is not None:
             loss = loss + radius_loss(error_km.detach()[:, None], outputs.radius_km)
             loss = loss + _TIME_WEIGHT * time_loss(
@@ -44,6 +48,9 @@ class Loss(nn.Module):
                 logs = ride_logs(outputs.ride_terms, batch.destination_km - batch.window_km[:, -2:])
                 loss = loss + _RIDE_WEIGHT * ride_loss(batch.remaining_s, logs)
             loss = batch.weight * loss
+        if outputs.lookahead is not None:
+            ahead_loss = lookahead_loss(outputs.lookahead, batch.ahead_km)
+            loss = loss + self._recipe.lookahead_weight * ahead_loss
         if self._recipe.label_clusters:
             assert outputs.logits is not None
             log_probabilities = outputs.logits.log_softmax(1)

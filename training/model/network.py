@@ -14,6 +14,7 @@ from runtime.engine.spec import Spec
 from ..recipes import Recipe
 from .features import FEATURES, Coordinates, Embeddings, Grid, waves
 from .focus import Focus
+from .lookahead import lookahead_layer
 
 
 class Outputs(NamedTuple):
@@ -23,6 +24,7 @@ class Outputs(NamedTuple):
     radius_km: Tensor | None = None
     remaining_s: Tensor | None = None
     ride_terms: Tensor | None = None
+    lookahead: Tensor | None = None  # Only in training.
 
 
 class Network(nn.Module):
@@ -54,6 +56,7 @@ class Network(nn.Module):
             Bottleneck(widths[-1], scored, centres_km, spec) if recipe.bottleneck else None
         )
         self.focus = Focus(widths[-1], recipe) if recipe.head == "focused" else None
+        self.lookahead = lookahead_layer(widths[-1]) if recipe.lookahead_weight else None
 
     @torch.no_grad()
     def initialise(self, fixes_km: Tensor, sizes: Tensor, spreads_km: Tensor) -> None:
@@ -82,8 +85,13 @@ class Network(nn.Module):
             return Outputs(self.centres_km[logits.argmax(dim=1)], logits, probabilities)
         if self.focus is None:
             return Outputs(probabilities @ self.centres_km, logits, probabilities)
-        point_km, *others = self.focus(hidden, window_km, probabilities, self.centres_km)
-        return Outputs(point_km, logits, probabilities, *others)
+        point_km, radius_km, remaining_s, ride_terms = self.focus(
+            hidden, window_km, probabilities, self.centres_km
+        )
+        lookahead = self.lookahead(hidden) if self.lookahead and self.training else None
+        return Outputs(
+            point_km, logits, probabilities, radius_km, remaining_s, ride_terms, lookahead
+        )
 
     def represent(self, window_km: Tensor, elapsed_s: Tensor, ids: Tensor) -> Tensor:
         """The last hidden layer."""
