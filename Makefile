@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= $(DROPOFF_DATA)
+PREFIXES := 12000000
 CREDIT := Trained on Moreira-Matias, Ferreira and Mendes-Moreira, Taxi Service Trajectory - \
 Prediction Challenge, ECML PKDD 2015, UCI Machine Learning Repository, data set 339, CC BY 4.0.
 
@@ -40,10 +41,12 @@ test-gpu-wheel:
 	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb lap msgspec polyline shapely)
 
 # Rebuilds the bundled model and its reference vectors. The bits depend on the number of threads.
+# A stopped run goes on, but only with the same code and data, after which its folder is named.
+model: RUN = runs/porto-$(shell $(BIN)/python benchmarks/fingerprint.py $(DATA)/porto-train.csv)-$(PREFIXES)
 model: dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m training.train $(DATA)/porto-train.csv --out runs/porto \
-		--recipe distilled --resume --device cpu --timezone Europe/Lisbon --credit "$(CREDIT)"
-	$(BIN)/python -m export runs/porto -o runtime/models/porto.onnx
+	OMP_NUM_THREADS=1 $(BIN)/python -m training.train $(DATA)/porto-train.csv --out $(RUN) --resume \
+		--recipe distilled --prefixes $(PREFIXES) --device cpu --timezone Europe/Lisbon --credit "$(CREDIT)"
+	$(BIN)/python -m export $(RUN) -o runtime/models/porto.onnx
 	$(BIN)/python -m reference.write_vectors runtime/models/porto.onnx > reference/porto-vectors.json
 
 $(BIN)/python:

@@ -26,7 +26,7 @@ _SHARPNESSES = np.geomspace(0.5, 1.25, 25)
 _CASES_PER_HARD_TRIP = 20
 _FOLDS = 2
 _READING_RIDGE = 1e-4
-_STEPS, _RATE = 100, 0.06
+_STEPS, _RATE = 100, 0.1
 _PRIOR_TRIPS = 2.0  # A trait that only a few trips have is given little effect.
 _TIME_FLOOR_S = 30.0  # Low, so that the last minute of a trip counts as much as its first.
 

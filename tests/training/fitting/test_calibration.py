@@ -42,7 +42,9 @@ def test_a_share_of_the_hard_trips_is_never_trained_on_and_the_rest_make_up_for_
     assert 0.3 < reserve.is_kept.sum() / reserve.is_hard.sum() < 0.7
 
     def drawn(share, trips):
-        prefixes = Prefixes(data, spec, replace(DEFAULT, reserve=share), city.PLACES_KM, CPU)
+        prefixes = Prefixes(
+            data, spec, replace(DEFAULT, reserve=share, augment=False), city.PLACES_KM, CPU
+        )
         ends_km = torch.tensor(spec.plane.to_km(data.destinations()[trips])).float()
         torch.manual_seed(0)
         return (prefixes.draw(50_000).destination_km[:, None] == ends_km).all(2).any(1).sum()
@@ -52,10 +54,10 @@ def test_a_share_of_the_hard_trips_is_never_trained_on_and_the_rest_make_up_for_
 
 
 def test_stored_coverage_is_not_that_of_the_trips_that_calibrated_it(data, spec):
-    """With every other trip ten times as slow, what suits one half cannot suit the other."""
+    """With every other trip four times as slow, what suits one half cannot suit the other."""
     state = run.start(data, spec, replace(DEFAULT, reserve=0), 0, city.PLACES_KM)
     validation = Validation(data.validation, spec, CPU)
-    validation.remaining_s = (300 + validation.remaining_s) * 10 ** (validation.sources % 2)
+    validation.remaining_s = (200 + validation.remaining_s / 4) * 4 ** (validation.sources % 2)
     calibration.calibrate(state, data, validation)
     low_s, *_, high_s, _ = validation.run(state.network).remaining_s.numpy().T
     held = (low_s <= validation.remaining_s) & (validation.remaining_s <= high_s)
