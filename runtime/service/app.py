@@ -11,6 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp
 
 from ..core.errors import InputError, ModelError
+from ..dispatch.jobs import HOLD, SEND, WAIT
 from . import routes
 from .guard import OPEN_PATHS, Guard
 from .journal import StorageError
@@ -45,6 +46,7 @@ def application(sidecar: Sidecar, token: str | None) -> ASGIApp:
     app.state.sidecar = sidecar
     registry = registry_of(sidecar)
 
+    @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", response_model=Health)
     async def health() -> Json:
         """Whether events can be taken."""
@@ -58,12 +60,15 @@ def application(sidecar: Sidecar, token: str | None) -> ASGIApp:
         """For Prometheus."""
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    paths = _describe_token(app.openapi())
+    paths = _complete(app.openapi())
     return Measured(Guard(app, token), registry, {*paths, *OPEN_PATHS})
 
 
-def _describe_token(description: dict[str, Any]) -> list[str]:
-    """The guard checks the token, so FastAPI does not know of it."""
+def _complete(description: dict[str, Any]) -> list[str]:
+    """Add what FastAPI cannot see: the guard's token, and that a step has every key."""
+    step = description["components"]["schemas"]["Step"]
+    step["required"] = list(step["properties"])
+    step["properties"]["action"]["enum"] = [SEND, HOLD, WAIT]
     description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     for path, operations in description["paths"].items():
         for operation in operations.values():

@@ -31,10 +31,10 @@ log = logging.getLogger(__name__)
 @click.option("--state", type=cli.FILE, help="Keep the fleet in this file, across restarts.")
 @click.option(
     "--stale-after-s",
-    type=cli.POSITIVE,
+    type=click.FloatRange(0, 3600, min_open=True),
     default=300.0,
     show_default=True,
-    help="Give no job to a cab after so long a silence. At most an hour.",
+    help="Give no job to a cab after so long a silence.",
 )
 @click.option("--zones", "zones_file", type=cli.FILE, help="GeoJSON zones, for supply and the map.")
 @click.option("--osrm", metavar="URL", help="Take road times from this OSRM server.")

@@ -73,6 +73,8 @@ class Guard:
         media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
         if scope["method"] == "POST" and media_type != b"application/json":
             return 415, "send JSON, with 'Content-Type: application/json'"
+        if headers.get(b"content-encoding", b"identity") != b"identity":
+            return 415, "send the body uncompressed"
         return None
 
 

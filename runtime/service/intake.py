@@ -77,10 +77,14 @@ class Intake:
     def _apply(self, event: Mapping[str, Any]) -> str | None:
         """Why the fleet refuses the event, if it does."""
         arguments = dict(event)
+        tell = getattr(self.fleet, arguments.pop("type"))
         try:
-            getattr(self.fleet, arguments.pop("type"))(**arguments)
+            tell(**arguments)
         except DropoffError as error:
             return str(error)
+        except Exception:  # The event is in the journal, where it would stop every later start.
+            log.exception("an event met a fault")
+            return "the service has a fault: see its log"
         return None
 
     def _write(self, journal: Journal, batch: bytes) -> None:

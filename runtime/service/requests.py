@@ -26,6 +26,14 @@ from .limits import MAX_BATCH, MAX_ID_CHARACTERS
 
 _SPACE_FOR_PLUS = re.compile(r"(T[\d:.]+) (?=\d)")  # How "+01:00" arrives in a query.
 
+_BAD_TYPE = "type: give fix, trip_started, trip_ended, destination_known, unavailable or available"
+_COMPLAINTS = {
+    "missing": "this is needed",
+    "extra_forbidden": "there is no such key",
+    "union_tag_invalid": _BAD_TYPE,
+    "union_tag_not_found": _BAD_TYPE,
+}
+
 
 def seconds(value: object) -> float:
     with suppress(ValueError, OverflowError):
@@ -75,11 +83,10 @@ class Unreadable:
 
 def describe(errors: Sequence[Any], *, skip: int = 0) -> str:
     """pydantic's first few complaints in one line, less the `skip` outermost steps to each."""
-    words = {"missing": "this is needed", "extra_forbidden": "there is no such key"}
     lines = []
     for error in errors[:3]:
         place = ".".join(str(step)[:40] for step in error["loc"][skip:])
-        why = words.get(error["type"]) or error["msg"].removeprefix("Value error, ")[:200]
+        why = _COMPLAINTS.get(error["type"]) or error["msg"].removeprefix("Value error, ")[:200]
         lines.append(f"{place}: {why}" if place else why)
     return "; ".join(lines).encode(errors="replace").decode()
 
@@ -180,8 +187,10 @@ class EventsRequest(TypedDict):
 
 def _seconds_if_readable(value: object) -> object:
     """Anything else is left for the library, which answers such a trip with `bad_time`."""
-    with suppress(ValueError):
-        return seconds(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        for read in seconds, datetime.fromisoformat:  # The library asks for a missing time zone.
+            with suppress(ValueError):
+                return read(value)
     return value
 
 
@@ -227,7 +236,7 @@ class Job(_Place):
     requested_at: NotRequired[Time | None]
     pickup_at: NotRequired[Time | None]
     """For a booking."""
-    allowed: NotRequired[list[Id] | None]
+    allowed: NotRequired[Annotated[list[Id], Field(fail_fast=True)] | None]
     """The only cabs that may take the job."""
 
 

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .. import DropoffError, FleetStats, Job, ModelError, Predictor
+from .. import FleetStats, Job, ModelError, Predictor
 from ..dispatch.zones import Zones
 from ..predictor import model_of
 from .intake import Intake
@@ -35,7 +35,7 @@ class Sidecar:
         try:
             self._check(Predictor(self.model))
             self.predictor.reload(self.model)
-        except DropoffError as error:
+        except Exception as error:  # This runs on a thread that nobody waits for.
             self.reload_failed = True
             log.error("keeping the model %s: %s", self.predictor.info.id, error)
         else:

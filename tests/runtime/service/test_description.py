@@ -60,3 +60,13 @@ def test_the_manual_gets_from_nothing_to_a_plan():
     assert [(step["action"], step["taxi_id"]) for step in plan["steps"]] == [("send", "7")]
     shown = [json.loads(block) for block in re.findall(r"```json\n([^`]+)```", page)][1]
     assert (shown.keys(), shown["steps"][0].keys()) == (plan.keys(), plan["steps"][0].keys())
+
+
+def test_the_flags_and_routes_are_a_promise():
+    from runtime.service.command import main
+    from runtime.service.routes import router
+
+    flags = "model host port state stale-after-s zones osrm osrm-timeout-s traccar-meter traccar-id"
+    assert {flag[2:] for option in main.params for flag in option.opts} >= set(flags.split())
+    routes = "events traccar predict fleet cab rank assign plan supply zones stats"
+    assert {route.name for route in router.routes} >= set(routes.split())

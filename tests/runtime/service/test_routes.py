@@ -178,6 +178,9 @@ def test_a_bad_trip_or_job_gets_its_own_answer(service):
     assert [first["status"], good["status"], last["status"]] == ["malformed", "ok", "malformed"]
     assert (first["trip_id"], first["message"][:22]) == ("7", "points: this is needed")
 
+    trips = [{"points": TRACE, "start_time": "2014-08-14T18:00:00"}]
+    assert "time zone" in service.ask("/v1/predict", {"trips": trips})["predictions"][0]["message"]
+
     jobs = [{"job_id": "x", "latitude": "north", "longitude": 0}, JOBS[0], 5]
     first, good, last = service.ask("/v1/assign", {"jobs": jobs, "now": NOW})["steps"]
     assert (first["job_id"], first["action"], first["message"][:9]) == ("x", "wait", "latitude:")
@@ -187,9 +190,8 @@ def test_a_bad_trip_or_job_gets_its_own_answer(service):
 
 def test_a_bad_event_is_refused_alone(scratch):
     bad = {
-        "type": {"taxi_id": "x"},
-        "teleport": event("teleport", "x"),
-        "'snapshot'": event("snapshot", "x"),
+        "type: give fix": {"taxi_id": "x"},
+        "or available": event("snapshot", "x"),
         "time: give": fix("x", "soon"),
         "offset": fix("x", "2014-08-14T18:00:00"),
         "milliseconds": fix("x", START * 1000),
@@ -236,6 +238,7 @@ def test_nothing_to_answer_is_no_error(scratch):
     assert scratch.ask("/v1/assign", {"jobs": JOBS[:1], "now": 0})["steps"][0]["action"] == "wait"
     scratch.send([])
     assert scratch.ask("/healthz") == {"status": "ok"}
+    assert scratch.request("/healthz", method="HEAD").status == 200
 
 
 def test_metrics(service, porto):

@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 
@@ -109,6 +110,20 @@ def test_another_origin_can_neither_post_nor_read(open_service, locked, headers)
 def test_what_a_form_can_send_is_refused(open_service, kind):
     reply = open_service.request("/v1/events", {"events": [fix("form")]}, {"Content-Type": kind})
     reply.assert_refused(415, "Content-Type: application/json")
+
+
+def test_a_compressed_body_is_refused(open_service):
+    reply = open_service.request("/v1/events", gzip.compress(b"{}"), {"Content-Encoding": "gzip"})
+    reply.assert_refused(415, "uncompressed")
+
+
+def test_a_sender_that_hangs_up_is_no_fault(open_service):
+    with open_service.connect() as connection:
+        headers = {"Content-Type": "application/json", "Content-Length": 100}
+        connection.request("POST", "/v1/events", b"{", headers)
+        open_service.ask("/healthz")
+    assert not [name for name in open_service.metrics() if 'status="5' in name]
+    assert "ERROR" not in open_service.log
 
 
 def test_a_foreign_name_for_loopback_is_refused(open_service, locked):

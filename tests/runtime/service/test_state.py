@@ -1,5 +1,6 @@
 """The state file and the signals."""
 
+import asyncio
 import http.client
 import itertools
 import json
@@ -15,6 +16,7 @@ from contextlib import closing
 
 import pytest
 
+from runtime import Fleet
 from runtime.predictor import BUNDLED_MODEL
 
 from ...helpers import ROOT, TINY_MODEL, command
@@ -199,3 +201,21 @@ def test_sighup_swaps_the_model_unless_the_new_one_is_bad(tmp_path, porto):
             assert service.ask("/v1/stats")["model"]["id"] == serving
             assert service.metrics()["dropoff_reload_failed"] == (serving != "retrained")
             assert service.ask("/v1/rank", {**PICKUP, "now": NOW}) == as_json(ranking)
+
+
+def test_a_fault_in_one_event_stops_neither_its_batch_nor_the_next_start(state, porto, monkeypatch):
+    from runtime.service.intake import Intake
+
+    monkeypatch.setattr(Fleet, "available", lambda *_, **__: 1 / 0)
+    intake = Intake(porto, state, 300)
+    receipt = asyncio.run(intake.take([event("available", "7"), fix("9")]))
+    assert (receipt["accepted"], receipt["refused"][0]["index"]) == (1, 0)
+    intake._journal.close()  # With no last snapshot, as after a kill.
+    with closing(Intake(porto, state, 300)) as again:
+        assert list(again.fleet.states(now=START)) == ["9"]
+
+
+def test_a_new_setting_outranks_the_stored_one(state):
+    shutil.copy(SAMPLE / "fleet.db", state)
+    with Service("--state", state, "--stale-after-s", 1200) as service:
+        assert service.ask(f"/v1/stats?now={NOW + 900}")["cabs"]["idle"] > 0
