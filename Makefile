@@ -11,7 +11,7 @@ demo: .venv/.runtime
 	$(BIN)/python -m runtime.predict examples/trips.csv
 
 serve: .venv/.serve
-	$(BIN)/python -m runtime.serve
+	$(BIN)/python -m runtime.serve --demo
 
 test: dev
 	$(BIN)/python -m pytest

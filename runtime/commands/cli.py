@@ -25,7 +25,8 @@ _EXTRAS = {"matplotlib": "plot"} | dict.fromkeys(
     ("torch", "sklearn", "onnx", "onnxscript", "tqdm", "jinja2"), "train"
 )
 _EXTRAS |= dict.fromkeys(
-    ("anyio", "fastapi", "prometheus_client", "pydantic", "starlette", "uvicorn"), "serve"
+    ("anyio", "fastapi", "prometheus_client", "pydantic", "starlette", "uvicorn", "xstatic"),
+    "serve",
 )
 
 

@@ -15,6 +15,7 @@ from ..dispatch.jobs import HOLD, SEND, WAIT
 from . import routes
 from .guard import OPEN_PATHS, Guard
 from .journal import StorageError
+from .map import MapOptions, mount_map
 from .metrics import Measured, registry_of
 from .replies import Health, Json, Problem, problem
 from .requests import describe
@@ -27,7 +28,7 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def application(sidecar: Sidecar, token: str | None) -> ASGIApp:
+def application(sidecar: Sidecar, token: str | None, map_options: MapOptions) -> ASGIApp:
     app = FastAPI(
         title="Dropoff",
         summary="Where and when each cab will come free, and which to send to which job.",
@@ -60,6 +61,7 @@ def application(sidecar: Sidecar, token: str | None) -> ASGIApp:
         """For Prometheus."""
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
+    mount_map(app, sidecar.predictor, map_options)
     paths = _complete(app.openapi())
     return Measured(Guard(app, token), registry, {*paths, *OPEN_PATHS})
 

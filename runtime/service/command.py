@@ -2,7 +2,7 @@
 
 import logging
 import os
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import click
@@ -55,6 +55,9 @@ log = logging.getLogger(__name__)
     show_default=True,
     help="Which field of a Traccar device is the taxi id.",
 )
+@click.option("--tiles", metavar="URL", help="A base map, as https://HOST/{z}/{x}/{y}.png.")
+@click.option("--tiles-credit", metavar="TEXT", help="The credit that its provider asks for.")
+@click.option("--demo", is_flag=True, help="Drive a simulated fleet and its jobs.")
 def main(
     model: Path,
     host: str,
@@ -66,6 +69,9 @@ def main(
     osrm_timeout_s: float,
     traccar_meter: str | None,
     traccar_id: str,
+    tiles: str | None,
+    tiles_credit: str | None,
+    demo: bool,
 ) -> None:
     """Serve predictions, rankings and plans for a live fleet over HTTP.
 
@@ -75,16 +81,22 @@ def main(
     from ..dispatch.zones import Zones
     from . import server
     from .app import application
+    from .demo import Town, running
     from .intake import Intake
+    from .map import MapOptions
     from .roads import Roads
     from .sidecar import Sidecar, planning_fault
     from .traccar import Traccar
 
-    token = _token()
+    token, map_options = _token(), MapOptions(tiles, tiles_credit, demo)
+    if demo and state:
+        raise InputError("--demo would put made-up cabs into the --state file: drop one of them")
     roads = Roads(Osrm(osrm, timeout_s=osrm_timeout_s) if osrm else None)
     with server.listen(host, port, has_token=bool(token)) as listener:
         predictor = Predictor(model)
-        zones = Zones(zones_file) if zones_file else None
+        town = Town(predictor) if demo else None
+        outlines = zones_file or (town and town.districts())
+        zones = Zones(outlines) if outlines else None
         if zones:
             predictor.forecast([]).probability_in(zones)  # Fail now, not at the first request.
         server.start_log()
@@ -95,7 +107,9 @@ def main(
                 log.warning("there will be no plans: %s", fault)
             traccar = Traccar(traccar_id, traccar_meter)
             sidecar = Sidecar(model, predictor, intake, zones, roads, traccar)
-            server.serve(application(sidecar, token), listener, sidecar)
+            app = application(sidecar, token, map_options)
+            with running(server.url_of(listener), token, town) if town else nullcontext():
+                server.serve(app, listener, sidecar)
     log.info("stopped")
 
 
