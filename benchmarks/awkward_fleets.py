@@ -27,7 +27,8 @@ from training.data.split import DAY_S
 from training.evaluation.intervals import mean_interval
 from training.fitting import run
 from training.fitting.device import CPU, training_arithmetic
-from training.fitting.search import Plan, Search, Trials
+from training.fitting.search import Search
+from training.fitting.trials import Plan, Trials
 from training.fitting.validation import Validation
 from training.recipes import DEFAULT
 

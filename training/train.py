@@ -19,10 +19,9 @@ from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
 
 from .data import dataset
+from .data.account import account_of
 from .data.dataset import City, Dataset
 from .data.describe import describe, is_trained_on
-from .data.split import MIN_DAYS_TO_HOLD_OUT_LATEST
-from .evaluation.verdict import verdict
 from .recipes import DEFAULT, OPTIMISERS, RECIPES, SCHEDULES, Recipe
 
 if TYPE_CHECKING:
@@ -130,6 +129,7 @@ def main(
 
     from .fitting import run, search
     from .fitting.checkpoint import FILE_NAME
+    from .fitting.conclusion import conclusion
     from .fitting.device import choose_device, require_compiler
 
     torch_device = choose_device(device)
@@ -157,8 +157,11 @@ def main(
         except KeyboardInterrupt:
             notice("\nto go on from the last checkpoint, repeat the command with --resume")
             raise
-    _conclude(state, data)
-    click.echo(f"next: python -m export {folder} -o model.onnx")
+    click.echo("\n".join(conclusion(state, data)))
+    figures = state.spec.info.validation
+    if figures["mean_km"] >= figures["last_position_mean_km"]:
+        notice("warning: the model is no better than staying at the last position")
+    click.echo(f"\nnext: python -m export {folder} -o model.onnx")
 
 
 def _fresh(request: Request) -> tuple["Checkpoint", Dataset]:
@@ -231,59 +234,13 @@ def _read(
         holdout_days=request.holdout_days,
     )
     data.dropped += reader.left_out
-    return data, _account(reader, data)
+    return data, account_of(reader, data)
 
 
 def _enough(data: Dataset, account: str) -> Dataset:
     notice(account)
     data.require_enough()
     return data
-
-
-def _account(reader: Reader, data: Dataset) -> str:
-    lines = [
-        f"{source}: " + ", ".join(f"{field} = {column!r}" for field, column in mapping.items())
-        for source, mapping in reader.mappings.items()
-    ]
-    longitude, latitude = data.city.origin
-    timed = any(part.times is not None for part in data.training)
-    lines += [
-        f"the city is at longitude {longitude}, latitude {latitude}; fixes are "
-        f"{'' if timed else 'taken to be '}{data.city.interval_s:g} s apart",
-        f"{len(data):>11,} trips kept for training",
-        f"{len(data.validation):>11,} held out for validation, uncleaned",
-    ]
-    if data.holdout is not None:
-        lines.append(f"{len(data.holdout):>11,} of the last days kept out to score on, uncleaned")
-    lines += [f"{count:>11,} dropped: {reason}" for reason, count in data.dropped.most_common()]
-    return "\n".join(lines)
-
-
-def _conclude(state: "Checkpoint", data: Dataset) -> None:
-    from .fitting.device import CPU
-    from .fitting.validation import Validation
-
-    keys = ("trips", "radius_coverage", "time_coverage")
-    groups = {name: dict(zip(keys, of, strict=True)) for name, of in state.spec.coverage.items()}
-    scored: dict[str, Any] = {
-        "validation": state.spec.info.validation | {"coverage_by_group": groups}
-    }
-    if data.holdout is not None:
-        holdout = Validation(data.holdout, state.spec, CPU)
-        scored["the days kept out"] = holdout.figures(state.network)
-    for name, figures in scored.items():
-        click.echo(
-            f"{name}: mean error {figures['mean_km']:.3f} km, "
-            f"median {figures['median_km']:.3f} km; "
-            f"staying at the last position: {figures['last_position_mean_km']:.3f} km, "
-            f"{figures['last_position_median_km']:.3f} km"
-        )
-    click.echo("\n".join([f"\nThe verdict, from {name}:", *verdict(figures)]))
-    if not state.refreshed and data.span_days() < MIN_DAYS_TO_HOLD_OUT_LATEST:
-        click.echo("It has learnt under a week, so other days may go worse: add some when you can.")
-    click.echo()
-    if figures["mean_km"] >= figures["last_position_mean_km"]:
-        notice("warning: the model is no better than staying at the last position")
 
 
 if __name__ == "__main__":

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from training.fitting.checkpoint import Checkpoint
-from training.fitting.search import Search, Trial
+from training.fitting.search import Search
+from training.fitting.trials import Trial
 from training.recipes import DEFAULT, PAPER
 
 from ... import city
+from ...helpers import ROOT
 
 
 class Landscape:
@@ -125,3 +127,20 @@ def test_the_verdict_comes_from_the_days_kept_out(workshop, tmp_path):
     assert workshop.train(tmp_path / "run", "--resume", files=[file]).out == result.out
     changed = workshop.train(tmp_path / "run", "--resume", "--holdout-days", 2, files=[file])
     changed.assert_refused("--holdout-days 1", "cannot change")
+
+
+def test_a_refresh_makes_trials_too_and_each_starts_from_the_old_weights(workshop, tmp_path):
+    options = ("--init", ROOT / "reference" / "format-1", "--minutes", 1e-6)
+    result = workshop.train(tmp_path, *options, files=[workshop.test_file])
+    assert "chosen: 25,000 prefixes" in result.err
+    figures = Checkpoint.load(tmp_path).spec.info.validation
+    # A new network would need many times as long at a tenth of the rate.
+    assert figures["mean_km"] < 0.4 * figures["last_position_mean_km"]
+
+
+def test_teachers_follow_the_plan_that_the_trials_chose(workshop, tmp_path):
+    options = ("--recipe", "distilled", "--minutes", 1e-6)
+    assert workshop.train(tmp_path, *options, files=[workshop.test_file]).code == 0
+    for run in (tmp_path, tmp_path / "teacher-1"):
+        state = Checkpoint.load(run)
+        assert (state.finished, state.recipe.prefixes, state.recipe.dropout) == (True, 25_000, 0.4)
