@@ -58,6 +58,8 @@ class Guard:
         # A foreign page can point its own name at 127.0.0.1, and so pass for our origin.
         if not self._token and not _names_loopback(headers.get(b"host", b"localhost")):
             return 403, "without DROPOFF_TOKEN, the service answers only to a loopback name"
+        if not self._token and (b"x-forwarded-for" in headers or b"forwarded" in headers):
+            return 403, "set DROPOFF_TOKEN to serve through a proxy: this serves live positions"
         is_followed_link = scope["path"] == "/" and headers.get(b"sec-fetch-mode") == b"navigate"
         if _is_cross_origin(headers) and not is_followed_link:
             return 403, "web pages from other origins may not use this service"

@@ -133,6 +133,12 @@ def test_a_foreign_name_for_loopback_is_refused(open_service, locked):
         assert locked.request("/v1/fleet", None, headers).status == 200  # As behind a proxy.
 
 
+@pytest.mark.parametrize("header", ["X-Forwarded-For", "Forwarded"])
+def test_a_proxy_does_not_open_it_to_the_network_without_a_token(open_service, locked, header):
+    open_service.request("/v1/fleet", None, {header: "unknown"}).assert_refused(403, "a proxy")
+    assert locked.request("/v1/fleet", None, {header: "unknown"}).status == 200
+
+
 @pytest.mark.parametrize("name", ["127.0.0.1", "localhost", "[::1]"])
 def test_its_own_page_is_answered(open_service, name):
     host = f"{name}:{open_service.port}"
