@@ -20,7 +20,7 @@ MAX_SPEED_KM_PER_S = 200 / 3600
 # A step this short is no jump at any latitude, however quickly it was made.
 SAFE_STEP_DEGREES = JUMP_ALLOWANCE_KM / KM_PER_DEGREE
 
-_WITNESSES = (-2, -1, 1, 2)  # Two on a side, so that one bad fix does not discredit its neighbour.
+WITNESSES = (-2, -1, 1, 2)  # Two on a side, so that one bad fix does not discredit its neighbour.
 
 
 def can_drive(first: Point, second: Point, seconds: float) -> bool:
@@ -67,12 +67,12 @@ def borne_out(trips: Trips, area: Area, interval_s: float) -> Bools | None:
         return None
     suspects = np.concatenate([landings - 1, landings])
     rows = trips.owners(suspects)
-    witnesses = suspects[:, None] + _WITNESSES
+    witnesses = suspects[:, None] + WITNESSES
     in_trip = (witnesses >= trips.starts[rows, None]) & (witnesses < trips.ends[rows, None])
     witnesses *= in_trip
 
     if trips.times is None:
-        apart_s = np.abs(_WITNESSES) * interval_s
+        apart_s = np.abs(WITNESSES) * interval_s
     else:
         apart_s = np.abs(trips.times[witnesses] - trips.times[suspects, None])
     apart = trips.points[witnesses] - trips.points[suspects, None]
