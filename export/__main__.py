@@ -1,33 +1,85 @@
 """python -m export"""
 
+import tempfile
 from pathlib import Path
 
 import click
 
+from runtime import Trips
 from runtime.commands import cli
-from runtime.files.whole_file import refuse_to_overwrite
+from runtime.core.trips import concatenate
+from runtime.engine.model import Model
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
+from runtime.files.whole_file import refuse_to_overwrite, whole_file
 
 
 @click.command()
-@click.argument("run", type=cli.FOLDER)
+@click.argument("source", type=click.Path(path_type=Path), metavar="RUN_OR_MODEL")
 @click.option("-o", "--output", required=True, type=cli.FILE)
-def main(run: Path, output: Path) -> None:
-    """Write the finished RUN as one ONNX file, once it is shown to agree with PyTorch."""
+@click.option(
+    "--standalone", is_flag=True, help="Write a graph that takes a raw trace, for other languages."
+)
+@click.option("--int8", is_flag=True, help="Do the large matrix products in 8-bit integers.")
+@click.option(
+    "--trips",
+    "trip_files",
+    multiple=True,
+    metavar="FILE",
+    help="Finished trips, on which --int8 is fitted and judged. Repeatable.",
+)
+@cli.read_options
+def main(
+    source: Path,
+    output: Path,
+    standalone: bool,
+    int8: bool,
+    trip_files: tuple[str, ...],
+    reading: ReadOptions,
+) -> None:
+    """Write a finished run as one ONNX file, once it is shown to agree with PyTorch.
+
+    --standalone and --int8 also take a model that was exported before.
+    """
+    if int8 != bool(trip_files):
+        raise click.UsageError("--int8 and --trips go together: it is fitted on finished trips")
+    refuse_to_overwrite(output, source, *trip_files)
+    with whole_file(output) as file:
+        is_model = source.is_file() or (source.suffix == ".onnx" and not source.is_dir())
+        if is_model and not (standalone or int8):
+            raise click.UsageError(f"{source} is no run folder; add --standalone or --int8")
+        model, proofs = (Model.load(source), []) if is_model else _frozen(source, output)
+        if int8:
+            from .int8_gate import account, gated_int8
+
+            chunks = Reader(reading, model.spec.info.timezone).finished(trip_files)
+            model, changes = gated_int8(model, concatenate([Trips([], []), *chunks]))
+            proofs.append(f"in int8 {account(changes)}")
+        graph = model.graph
+        if standalone:
+            from .standalone import standalone_graph
+            from .standalone_host import require_agreement
+
+            graph = standalone_graph(model)
+            proofs.append(f"within {require_agreement(graph, model):.3f} m of the runtime")
+        file.write(graph)
+    click.echo(f"wrote {output}: {len(graph) / 1e6:.2f} MB, {'; '.join(proofs)}")
+    if callers := model.spec.vocabularies.get("caller_id"):
+        cli.notice(
+            f"note: the file holds {len(callers):,} caller ids; if they are phone numbers, "
+            "pseudonymise them or train with --without-callers"
+        )
+
+
+def _frozen(run: Path, output: Path) -> tuple[Model, list[str]]:
     from training.fitting.checkpoint import FILE_NAME, Checkpoint
 
     from .freeze import export
 
     refuse_to_overwrite(output, run / FILE_NAME)
-    state = Checkpoint.load(run)
-    gap_m = export(state, output)
-    click.echo(
-        f"wrote {output}: {output.stat().st_size / 1e6:.2f} MB, within {gap_m:.3f} m of PyTorch"
-    )
-    if callers := state.spec.vocabularies.get("caller_id"):
-        cli.notice(
-            f"note: the file holds {len(callers):,} caller ids; if they are phone numbers, "
-            "pseudonymise them or train with --without-callers"
-        )
+    with tempfile.TemporaryDirectory() as folder:
+        gap_m = export(Checkpoint.load(run), path := Path(folder) / "model.onnx")
+        return Model.load(path), [f"within {gap_m:.3f} m of PyTorch"]
 
 
 if __name__ == "__main__":

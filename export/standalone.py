@@ -60,7 +60,7 @@ class _Trace(NamedTuple):
         return _Trace(self.points.only(keep), self.times.only(keep))
 
 
-def standalone(model: Model) -> bytes:
+def standalone_graph(model: Model) -> bytes:
     whole = onnx.load_from_string(model.graph)
     network = onnx.compose.add_prefix_graph(whole.graph, _NETWORK)
     whole.graph.CopyFrom(onnx.GraphProto(name="dropoff"))

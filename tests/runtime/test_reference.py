@@ -97,7 +97,7 @@ FLAGS = {
     "training.evaluate": f"--answers --against --json --report {READING}",
     "training.sweep": "--recipe --optimiser --schedule --prefixes --timezone --device --seed "
     f"--plot {READING}",
-    "export.__main__": "-o --output",
+    "export.__main__": f"-o --output --standalone --int8 --trips {READING}",
 }
 
 
