@@ -133,7 +133,11 @@ def print_report(report: dict[str, Any]) -> None:
 @click.command(help=__doc__)
 @click.option("--trips", "trips_file", type=cli.FILE, help="Partial trips.  [default: simulated]")
 @inputs.model_option
-@click.option("--against", type=cli.FOLDER, help="Also race this checkout of another release.")
+@click.option(
+    "--against",
+    type=click.Path(exists=True, path_type=Path),
+    help="Also race a checkout of an older release, or another model file.",
+)
 @click.option("--only", type=click.Choice(PARTS), multiple=True, help="Run just these parts.")
 @click.option(
     "--seconds", type=cli.POSITIVE, default=0.6, show_default=True, help="For each contender."
@@ -150,7 +154,7 @@ def main(
     as_json: bool,
 ) -> None:
     predictor, parts = Predictor(model), only or PARTS
-    older = Release.in_checkout(against, model) if against else None
+    older = Release.at(against, model) if against else None
     trips = load_trips(predictor, trips_file)
     report: dict[str, Any] = {
         "hardware": common.hardware(),

@@ -39,10 +39,12 @@ class Release:
         self.package, self.predictor = package, predictor
 
     @classmethod
-    def in_checkout(cls, folder: Path, model: Path) -> "Release":
-        """Imported under another name, beside ours. Its bundled model races ours."""
-        if not (entry := folder / "runtime" / "__init__.py").is_file():
-            raise InputError(f"{folder} is not a checkout of Dropoff: it has no runtime package")
+    def at(cls, path: Path, model: Path) -> "Release":
+        """A model file on our code, or a checkout's code, whose bundled model races ours."""
+        if path.is_file():
+            return cls(runtime, Predictor(path))
+        if not (entry := path / "runtime" / "__init__.py").is_file():
+            raise InputError(f"{path} is not a checkout of Dropoff: it has no runtime package")
         found = importlib.util.spec_from_file_location("older_runtime", entry)
         assert found
         assert found.loader

@@ -4,7 +4,11 @@ import * as ort from "onnxruntime-web/wasm";
 const STATUSES = ["ok", "bad_time", "empty_trace", "too_many_fixes", "not_finite", "out_of_range", "outside_area"];
 const ID_FIELDS = ["taxi_id", "call_type", "caller_id", "stand_id", "day_type"];
 
-const tidy = (id) => String(id ?? "").trim().replace(/^(?!\d{1,3}[.,]000$)(-?\d+)[.,]0+$/, "$1").toUpperCase();
+const tidy = (id) =>
+  String(id ?? "")
+    .replace(/^[\s\0\u200b\u200e\u200f\u2060]+|[\s\0\u200b\u200e\u200f\u2060]+$/g, "")
+    .replace(/^(?!\d{1,3}[.,]000$)(-?\d+)[.,]0+$/, "$1")
+    .toUpperCase();
 const float64 = (values, shape) => new ort.Tensor("float64", Float64Array.from(values, (x) => x ?? NaN), shape);
 
 // Resolves to a function from a trip, with the field names of Python's Trip, to its answer.
