@@ -5,7 +5,7 @@ PREFIXES := 12000000
 CREDIT := Trained on Moreira-Matias, Ferreira and Mendes-Moreira, Taxi Service Trajectory - \
 Prediction Challenge, ECML PKDD 2015, UCI Machine Learning Repository, data set 339, CC BY 4.0.
 
-.PHONY: demo serve test dev lint test-node test-client test-oldest test-gpu-wheel model
+.PHONY: demo serve test dev lint browser test-node test-hosts test-client test-oldest test-gpu-wheel model
 
 demo: .venv/.runtime
 	$(BIN)/python -m runtime.predict examples/trips.csv
@@ -31,6 +31,20 @@ test-node:
 test-client: dev
 	cd examples/typescript && npm ci --ignore-scripts --no-audit --no-fund
 	$(BIN)/python -m pytest -q -p no:cacheprovider tests/runtime/service/generated_client.py
+
+browser: dev examples/browser/node_modules
+	$(BIN)/python -m export runtime/models/porto.onnx --standalone -o examples/browser/porto.onnx
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory examples/browser
+
+# The standalone graph in a real browser, and from C.
+test-hosts: dev examples/browser/node_modules .venv-c
+	ONNXRUNTIME=$(CURDIR)/.venv-c $(BIN)/python -m pytest tests/export/test_hosts.py
+
+examples/browser/node_modules: examples/browser/package-lock.json
+	cd examples/browser && npm ci --ignore-scripts --no-audit --no-fund
+
+.venv-c:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge "onnxruntime-cpp=*=*cpu"
 
 # The runtime's tests, on the oldest libraries that pyproject.toml admits.
 test-oldest:

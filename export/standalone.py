@@ -191,7 +191,8 @@ def _window_km(trace: _Trace, model: spec.Spec) -> Value:
     after = (before + 1).at_most(times.length() - 1)
     share = ((wanted_s - times[before]) / (times[after] - times[before])).or_else(0.0)
     window = points[before] + (points[after] - points[before]) * share.reshape(-1, 1)
-    return ((window - model.plane.origin) * model.plane.km_per_degree).reshape(-1)
+    window_km: Value = (window - model.plane.origin) * model.plane.km_per_degree
+    return window_km.reshape(-1)
 
 
 def _calendar(local_s: Value) -> dict[str, Value]:

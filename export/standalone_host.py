@@ -46,7 +46,7 @@ class Host:
 
     def run(self, feed: dict[str, Any]) -> dict[str, Any]:
         *numbers, code = (out.item() for out in self._session.run([*NUMBERS, "status"], feed))
-        return dict(zip(NUMBERS, numbers, strict=True)) | {"status": STATUSES[code]}
+        return dict(zip(NUMBERS, numbers, strict=True)) | {"status": STATUSES[int(code)]}
 
     def predict(self, trip: Trip) -> dict[str, Any]:
         return self.run(self.feed(trip))
