@@ -104,6 +104,9 @@ def finish(
         if not teacher.finished:
             finish(teacher, data, folder, say, device, compiled=compiled)
         teachers.append(teacher.network.to(device).eval())
+    if teachers and not state.step:  # Its whole run then goes to what the other teachers add.
+        state.network.load_state_dict(teachers[0].state_dict())
+        state.network.sharpness.fill_(1)
 
     validation = Validation(data.validation, state.spec, device)
     prefixes = Prefixes(data, state.spec, state.recipe, centres_km, device)
