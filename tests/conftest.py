@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from runtime import Predictor
 
-from .helpers import TINY_MODEL
+from .helpers import JOINT_MODEL, TINY_MODEL
 
 settings.register_profile(
     "seeded",
@@ -23,6 +23,12 @@ settings.load_profile("seeded")
 def tiny():
     """A small model of the simulated city, which the runtime's tests can use without PyTorch."""
     return Predictor(TINY_MODEL)
+
+
+@pytest.fixture(scope="session")
+def joint():
+    """Like `tiny`, but of format 2: it knows place and time together."""
+    return Predictor(JOINT_MODEL)
 
 
 @pytest.fixture(scope="session")

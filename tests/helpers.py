@@ -16,6 +16,7 @@ from runtime.core.predictions import points_of
 
 ROOT = Path(__file__).parent.parent
 TINY_MODEL = ROOT / "reference" / "format-1" / "model.onnx"
+JOINT_MODEL = ROOT / "reference" / "format-2" / "model.onnx"
 
 
 @dataclass

@@ -6,6 +6,7 @@ import { Predictor } from "./dropoff.js";
 const root = new URL("../../", import.meta.url);
 const MODELS = {
   "reference/format-1/vectors.json": "reference/format-1/model.onnx",
+  "reference/format-2/vectors.json": "reference/format-2/model.onnx",
   "reference/porto-vectors.json": "runtime/models/porto.onnx",
 };
 // It believed a last fix that jumped. "a last fix that jumps" has the right answer.

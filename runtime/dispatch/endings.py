@@ -12,6 +12,8 @@ from ..engine.ride_time import LogLogistic, ride_time
 from .time_left import TimeLeft
 
 _EARLIEST_S = 1e-9  # Stands for 0 in a logarithm.
+_NO_CHANCE = 1e-12
+_STOPPING_S, _STOPPING_KM = 60.0, 0.5
 
 
 class Futures(NamedTuple):
@@ -59,16 +61,43 @@ class Endings:
         means[self.known] = by_place[clusters:]
         return means
 
-    def in_clusters(self, rows: slice, clusters: Ints, within_s: float | None) -> Floats:
-        """(cab, cluster): the chance of ending in each of these clusters, and that soon."""
-        chances = self.probabilities[rows].take(clusters, axis=1)
+    def chances(self, rows: slice, clusters: Ints, within_s: float | None) -> tuple[Floats, Floats]:
+        """The chance of ending that soon: (cab, cluster) in each of these, and (cab) on the spot.
+
+        Clusters are hundreds of metres wide, and cannot say that a cab is stopping just where it
+        is, which is so at a tenth of all moments. The time left can: the chance of being free
+        within a minute is taken from the clusters around the cab, and put at `spots_km`.
+        """
+        probabilities = self.probabilities[rows]
+        chances = probabilities.take(clusters, axis=1)
+        if not self._model.takes_destinations:
+            return chances, np.zeros(len(chances))
+
+        around = self._model.clusters.closeness(self.spots_km[rows], _STOPPING_KM)
+        at_hand = np.einsum("ij,ij->i", probabilities, around)
+        stopping_s = np.maximum(_STOPPING_S - self._age_s, 0)
+        stopping = self.time_left.probability_within(stopping_s)[rows]
+        on_the_spot = np.minimum(stopping, at_hand)
+        taken = (on_the_spot / np.maximum(at_hand, _NO_CHANCE)).astype(np.float32)
+        chances *= 1 - taken[:, None] * around.take(clusters, axis=1)
         if within_s is None:
-            return chances
-        ride = self._ride(rows, self._model.clusters.centres_km[clusters])
+            return chances, on_the_spot
+
+        in_time = self.time_left.probability_within(np.minimum(stopping_s, within_s))[rows]
+        ride = self._ride(rows, self._model.clusters.near_sides_km(self.spots_km[rows], clusters))
         age_s = self._age_s[rows, None].astype(np.float32)
-        hazards = [np.logaddexp(0, _log_odds(ride, s)) for s in (age_s, age_s + within_s)]
-        soon: Floats = chances * -np.expm1(hazards[0] - hazards[1])
-        return soon
+        with np.errstate(invalid="ignore"):  # A trip with no answer is NaN throughout.
+            hazards = [np.logaddexp(0, _log_odds(ride, s)) for s in (age_s, age_s + within_s)]
+        return (
+            chances * -np.expm1(hazards[0] - hazards[1]),
+            on_the_spot * in_time / np.maximum(stopping, _NO_CHANCE),
+        )
+
+    @cached_property
+    def spots_km(self) -> Floats:
+        """Where each cab was last seen. NaN if the model has no use for that."""
+        last_km = self._distribution.last_km
+        return np.full_like(self._ends_km, np.nan) if last_km is None else last_km
 
     def futures(self, rows: Ints, count: int) -> Futures:
         """They are spread evenly, not drawn at random, so that a plan can be repeated."""

@@ -89,8 +89,9 @@ class Forecast:
             own_km = pickups_km if len(pickups) == 1 else pickups_km[rows]
             shares = self._model.clusters.shares_near(own_km, within_km)
             touched = np.flatnonzero(shares.any(axis=0))
-            chances = endings.in_clusters(rows, touched, within_s)
-            near[rows, 0] = (chances * shares[:, touched]).sum(axis=1)
+            chances, on_the_spot = endings.chances(rows, touched, within_s)
+            is_near = np.linalg.norm(own_km - endings.spots_km[rows], axis=1) <= within_km
+            near[rows, 0] = (chances * shares[:, touched]).sum(axis=1) + on_the_spot * is_near
         gaps_km = np.broadcast_to(pickups_km, (cabs, 2))[endings.known] - plane.to_km(
             endings.destinations
         )
@@ -107,7 +108,11 @@ class Forecast:
         shares = zones._shares(model.clusters, model.spec.info.area)
         touched = np.flatnonzero(shares.any(axis=1))
         for rows in _chunks(len(inside)):
-            inside[rows] = endings.in_clusters(rows, touched, within_s) @ shares[touched]
+            chances, on_the_spot = endings.chances(rows, touched, within_s)
+            inside[rows] = chances @ shares[touched]
+            if len(stopping := np.flatnonzero(on_the_spot > 0)):
+                spots = model.plane.to_degrees(endings.spots_km[rows][stopping])
+                inside[rows][stopping] += on_the_spot[stopping, None] * zones._hold(spots)
         if len(endings.known):
             inside[endings.known] = zones._hold(endings.destinations)
         return self._as_probability(inside, within_s)

@@ -25,8 +25,8 @@ class TimeLeft:
         edges_s = np.maximum(edges_s - age_s[:, None], 0)
         self._starts_s, self._widths_s = edges_s[:, :-1], np.diff(edges_s)
 
-    def probability_within(self, seconds: float) -> Floats:
-        spent_s = np.clip(seconds - self._starts_s, 0, self._widths_s)
+    def probability_within(self, seconds: float | Floats) -> Floats:
+        spent_s = np.clip(np.reshape(seconds, (-1, 1)) - self._starts_s, 0, self._widths_s)
         probability: Floats = -np.expm1(-(self._rates * spent_s).sum(axis=1))
         return probability
 

@@ -8,6 +8,7 @@ from ..core.arrays import Floats, Ints
 from ..core.geo import Plane
 
 SAMPLES = 32
+_LOG_OF_NOTHING = -30.0  # Any lower and products become denormal numbers, which are slow.
 
 
 def _even_gaussian(count: int) -> Floats:
@@ -40,6 +41,27 @@ class Clusters:
         shares = np.zeros(gaps_km.shape, dtype=np.float32)
         shares[places, clusters] = (sample_gaps_km <= within_km).mean(axis=1)
         return shares
+
+    def closeness(self, places_km: Floats, reach_km: float) -> Floats:
+        """(place, cluster): 1 at a centre, fading like a Gaussian `reach_km` wider than its own."""
+        # -|place - centre|² / 2 width², expanded so that it is one matrix product.
+        centres_km, ones = self.centres_km, np.ones(len(self.centres_km))
+        terms = np.column_stack([-2 * centres_km, ones, np.square(centres_km).sum(axis=1)])
+        terms /= -2 * np.square(self.spreads_km + reach_km)[:, None]
+        squares_km2 = np.square(places_km, dtype=np.float64).sum(axis=1)
+        powers = np.column_stack([places_km, squares_km2, np.ones(len(places_km))])
+        logs = powers.astype(np.float32) @ terms.T.astype(np.float32)
+        closeness: Floats = np.exp(logs.clip(_LOG_OF_NOTHING, 0, out=logs), out=logs)
+        return closeness
+
+    def near_sides_km(self, places_km: Floats, clusters: Ints) -> Floats:
+        """(place, cluster, 2): a spread short of each centre, where a cab from there would stop."""
+        to_centres_km = self.centres_km[clusters] - places_km[:, None]
+        spreads_km = self.spreads_km[clusters]
+        distances_km = np.sqrt(np.einsum("ijk,ijk->ij", to_centres_km, to_centres_km))
+        shares = 1 - spreads_km / np.maximum(distances_km, np.maximum(spreads_km, 1e-9))
+        sides_km: Floats = places_km[:, None] + shares[..., None] * to_centres_km
+        return sides_km
 
     def heaviest_groups(
         self, probabilities: Floats, count: int, within_km: float

@@ -13,9 +13,13 @@ from runtime import Predictor, Trip
 from runtime.predictor import BUNDLED_MODEL
 from runtime.zones import Zones
 
-from ..helpers import ROOT, TINY_MODEL
+from ..helpers import JOINT_MODEL, ROOT, TINY_MODEL
 
-VECTORS = {TINY_MODEL: "format-1/vectors.json", BUNDLED_MODEL: "porto-vectors.json"}
+VECTORS = {
+    TINY_MODEL: "format-1/vectors.json",
+    JOINT_MODEL: "format-2/vectors.json",
+    BUNDLED_MODEL: "porto-vectors.json",
+}
 # It believed a last fix that jumped 60 km in 15 s. "a last fix that jumps" has the right answer.
 SUPERSEDED = {("format-1/vectors.json", "leaving the area")}
 RIDE = "trip_id taxi_id call_type caller_id stand_id day_type"
@@ -54,7 +58,7 @@ SIGNATURES = {
 }
 
 
-@pytest.mark.parametrize("model", VECTORS, ids=["format 1", "bundled"])
+@pytest.mark.parametrize("model", VECTORS, ids=["format 1", "format 2", "bundled"])
 def test_reference_vectors(model):
     vectors = json.loads((ROOT / "reference" / VECTORS[model]).read_text())
     cases = [case for case in vectors["cases"] if (VECTORS[model], case["name"]) not in SUPERSEDED]

@@ -1,0 +1,138 @@
+"""What a model of format 2 adds: the joint chance, and known destinations."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from runtime import ModelError, Trip, Trips
+from runtime.zones import Zones
+
+from ... import city
+from ...helpers import assert_same
+from .test_forecast import CABS, START, at, collection, square
+
+ZONES = Zones(collection(third=("Polygon", [square(3, 0.004)]), all=("Polygon", [square(3, 1)])))
+FINISHED = city.simulate(400, 9)
+HALFWAY = [replace(trip, points=trip.points[: len(trip.points) // 2]) for trip in FINISHED]
+LEFT_S = np.array(
+    [15 * (len(a.points) - len(b.points)) for a, b in zip(FINISHED, HALFWAY, strict=True)]
+)
+ENDS = np.array([trip.points[-1] for trip in FINISHED])
+TOLD = [replace(trip, destination=end) for trip, end in zip(HALFWAY, ENDS.tolist(), strict=True)]
+
+
+def test_the_joint_chance_grows_with_time_towards_that_of_the_place(joint):
+    forecast = joint.forecast([*HALFWAY, Trip([])])
+    place = forecast.probability_near(**at(0))
+    waits_s = (0, 60, 180, 600, math.inf)
+    chances = np.array([forecast.probability_near(**at(0), free_within_s=s) for s in waits_s])
+    assert np.isnan(chances[:, -1]).all()
+    assert (chances[0, :-1] == 0).all()
+    assert (np.diff(chances[:, :-1], axis=0) >= -1e-6).all()
+    assert chances[-1, :-1] == pytest.approx(place[:-1], abs=1e-3)
+    assert (chances[2] <= forecast.probability_free(within_s=180))[:-1].all()
+
+
+def test_the_joint_chance_is_nearer_the_truth_than_the_product(joint):
+    early = [replace(trip, points=trip.points[:2]) for trip in FINISHED]
+    left_s = np.array([15 * (len(trip.points) - 2) for trip in FINISHED])
+    forecast = joint.forecast(early)
+    longitude, latitude = np.array([trip.points[-1] for trip in early]).T
+    nearby = {"longitude": longitude, "latitude": latitude, "within_m": 2500}
+    gaps_km = np.linalg.norm(
+        city.PLANE.to_km(ENDS) - city.PLANE.to_km(np.c_[longitude, latitude]), axis=1
+    )
+    true = np.mean((gaps_km <= 2.5) & (left_s <= 200))
+    said = forecast.probability_near(**nearby, free_within_s=200).mean()
+    product = (forecast.probability_near(**nearby) * forecast.probability_free(within_s=200)).mean()
+    assert abs(said - true) < min(0.04, abs(product - true))
+
+
+def test_a_zone_and_a_circle_around_one_place_agree(joint):
+    forecast = joint.forecast(CABS, now=START + 40)
+    in_zone = forecast.probability_in(ZONES, free_within_s=400)[:, 0]
+    near = forecast.probability_near(**at(3), within_m=400, free_within_s=400)
+    assert in_zone == pytest.approx(near, abs=0.02)
+
+
+def test_a_known_destination_is_the_answer_and_sharpens_the_time(joint):
+    told, guessed = joint.predict_batch(TOLD), joint.predict_batch(HALFWAY)
+    assert np.c_[told.longitude, told.latitude].tolist() == ENDS.tolist()
+    assert (told.radius_m == 0).all()
+    assert np.abs(told.remaining_s - LEFT_S).mean() < np.abs(guessed.remaining_s - LEFT_S).mean()
+    assert np.mean((told.remaining_low_s <= LEFT_S) & (told.remaining_high_s >= LEFT_S)) > 0.6
+
+
+def test_known_and_unknown_destinations_mix_in_every_form(joint):
+    trips = [TOLD[0], HALFWAY[1], TOLD[2]]
+    alone = [joint.predict(trip) for trip in trips]
+    assert_same(joint.predict_batch(trips), alone)
+    assert_same(joint.forecast(trips).predictions, alone)
+    columns = Trips([(10, 50)] * 2, [1, 1], destination=[ENDS[0], (np.nan, np.nan)])
+    objects = [Trip([(10, 50)], destination=ENDS[0]), Trip([(10, 50)])]
+    assert_same(joint.predict_batch(columns), map(joint.predict, objects))
+
+
+def test_every_query_takes_a_known_destination_as_certain(joint):
+    # The caller always goes to place 7, but this time says otherwise.
+    forecast = joint.forecast([CABS[0], replace(CABS[1], destination=city.PLACES[3]), Trip([])])
+    soon = forecast.probability_free(within_s=300)[1]
+    assert forecast.probability_near(**at(3), within_m=5)[1] == 1
+    assert forecast.probability_near(**at(7), within_m=400)[1] == 0
+    assert forecast.probability_near(**at(3), free_within_s=300)[1] == pytest.approx(soon)
+    assert forecast.probability_in(ZONES)[1].tolist() == [1, 1]
+    areas = forecast.likely_areas(2)
+    assert areas.probability[1].tolist() == [1, 0]
+    assert [areas.longitude[1, 0], areas.latitude[1, 0]] == pytest.approx(city.PLACES[3], abs=1e-6)
+    (cab,) = (cab for cab in forecast.rank(**at(3)) if cab.row == 1)
+    assert cab.arrival_low_s == pytest.approx(forecast.predictions[1].remaining_low_s, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("destination", "hint"),
+    [
+        ((0, 0), "no place"),
+        ((50, 10), "swapping"),
+        ((10, math.nan), "no place"),
+        ((10, math.inf), "no place"),
+        ((10, 50, 3), "pair"),
+        ("airport", "pair"),
+    ],
+)
+def test_a_bad_destination_is_a_status(joint, destination, hint):
+    before, bad = joint.predict_batch([TOLD[0], replace(HALFWAY[0], destination=destination)])
+    assert (bad.status, bad.ok, before.ok) == ("bad_destination", False, True)
+    assert hint in bad.message
+
+
+def test_supply_counts_idle_cabs_and_the_chances_of_busy_ones(joint):
+    forecast = joint.forecast([*CABS, Trip([])], idle={1: city.PLACES[3], 2: city.PLACES[7]})
+    assert list(forecast.supply(ZONES, within_s=0)) == [("third", 1, 1), ("all", 2, 2)]
+    later = forecast.supply(ZONES, within_s=3600)
+    assert later.idle.tolist() == [1, 2]
+    assert later.expected == pytest.approx([2, 4], abs=0.3)
+    assert joint.forecast([]).supply(ZONES, within_s=60).expected.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda model: model.predict(TOLD[0]),
+        lambda model: model.forecast(CABS).probability_near(**at(3), free_within_s=60),
+        lambda model: model.forecast(CABS).probability_in(ZONES, free_within_s=60),
+        lambda model: model.forecast(CABS).supply(ZONES, within_s=60),
+    ],
+)
+def test_format_1_says_how_to_upgrade(tiny, query):
+    with pytest.raises(ModelError, match=r"format 1.*--init"):
+        query(tiny)
+
+
+def test_a_cab_that_has_arrived_ends_where_it_stands_and_at_once(joint):
+    forecast = joint.forecast(FINISHED)
+    here = {"longitude": ENDS[:, 0], "latitude": ENDS[:, 1], "within_m": 5}
+    assert forecast.probability_near(**here, free_within_s=60).mean() > 0.7
+    everywhere = forecast.probability_in(ZONES)[:, 1]
+    assert everywhere == pytest.approx(1, abs=1e-3)
