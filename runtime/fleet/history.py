@@ -18,7 +18,7 @@ from ..core.geo import Area
 from ..core.meter import flickers
 from ..core.trips import Trip
 from .rules import Rules
-from .track import HIRED, NO_FLAG, PARKED_S, VACANT, Track
+from .track import HIRED, LONGEST_RIDE_S, NO_FLAG, PARKED_S, VACANT, Track
 
 # The kinds of step, in the order in which those of one instant take effect.
 SILENCE, END, METER_OFF, AVAILABLE, UNAVAILABLE, START, METER_ON, DESTINATION = range(8)
@@ -26,8 +26,6 @@ KIND_NAMES = (
     *("silence", "trip_ended", "meter_off", "available", "unavailable"),
     *("trip_started", "meter_on", "destination_known"),
 )
-
-LONGEST_RIDE_S = 4 * 3600.0
 
 
 class Mark(NamedTuple):

@@ -5,7 +5,7 @@ depends on the events alone: never on a query, or on the host's clock.
 """
 
 import heapq
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from math import inf
 from operator import attrgetter
 from statistics import median_high, median_low
@@ -150,7 +150,7 @@ class Roster:
         if log.origin.ride:
             needed_s = min(needed_s, log.origin.ride.start_s)
         # One more stays, to show how long a silence has lasted.
-        log.track.drop(0, bisect_left(log.track.times, needed_s) - 1)
+        log.track.drop(0, log.track.rows(needed_s, until_s).start - 1)
 
     def _retire(self, log: CabLog, until_s: float, reach: Area) -> None:
         self._fold(log, until_s, reach)

@@ -19,6 +19,7 @@ NO_FLAG, VACANT, HIRED = range(3)
 Fix = tuple[float, float, float]  # Time, longitude and latitude.
 NO_FIX: Fix = (-inf, nan, nan)
 
+LONGEST_RIDE_S = 12 * 3600.0
 PARKED_S, PARKED_WITHIN_KM = 1800.0, 0.15
 _PARKED_SAMPLE = 12
 _PARKED_SHARE = 0.8  # Among buildings, a standing receiver throws the odd fix much further.
@@ -58,8 +59,10 @@ class Track:
         return self.points[2 * row], self.points[2 * row + 1]
 
     def rows(self, first_s: float, last_s: float) -> range:
-        """The fixes from one time to another, both included: the latest, if there are too many."""
+        """The fixes from one time to another, both included, up to a ride's worth of the latest."""
         stop = bisect_right(self.times, last_s)
+        if stop and self.times[stop - 1] - first_s > LONGEST_RIDE_S:
+            first_s = self.times[stop - 1] - LONGEST_RIDE_S
         first = bisect_left(self.times, first_s)
         return range(first if stop - first <= MAX_FIXES else stop - MAX_FIXES, stop)
 

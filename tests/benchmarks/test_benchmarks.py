@@ -20,9 +20,11 @@ def test_calibration_bins_every_case(data):
     assert float(out.partition("count-weighted gap")[2].split()[0]) < 0.15
 
 
-def test_the_soak_makes_the_predictions_asked_for():
-    rows = rows_of(run("soak.py", "--model", TINY_MODEL, "--predictions", 20_000).out)
-    assert 20_000 <= int([*rows][-1].replace(",", "")) < 25_000
+def test_the_soak_makes_the_predictions_asked_for_and_keeps_its_fleet():
+    options = "--predictions", 20_000, "--cabs", 20, "--hours", 10
+    predicted, lived, _ = run("soak.py", "--model", TINY_MODEL, *options).out.split("\n\n")
+    assert 20_000 <= int([*rows_of(predicted)][-1].replace(",", "")) < 25_000
+    assert 20 <= int(rows_of(lived)["10.0"]["Cabs on the road"]) <= 22
 
 
 def test_scale_costs_every_stage(data):

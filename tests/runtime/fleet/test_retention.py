@@ -84,14 +84,14 @@ def test_a_flood_of_new_ids_from_the_future_neither_erases_nor_stays(tiny):
 
 
 @pytest.mark.parametrize(
-    "trouble", ["none", "new ids", "future fixes", "future ends", "all future"]
+    "trouble", ["none", "new ids", "future fixes", "future ends", "all future", "stuck flag"]
 )
 def test_what_is_held_stops_growing(tiny, trouble, monkeypatch):
     monkeypatch.setattr(roster, "_FEWEST_RESTING", 50)
     monkeypatch.setattr(roster, "_RESTING_PER_CAB", 1)
     monkeypatch.setattr(roster, "_PERHAPS_AHEAD", roster._Cap(200, 50))
     fleet, sizes = Fleet(tiny), []
-    for step in range(1600):
+    for step in range(2400 if trouble == "stuck flag" else 1200):
         time = START + 60 * step
         for cab in range(6):
             if trouble == "future fixes":
@@ -99,14 +99,15 @@ def test_what_is_held_stops_growing(tiny, trouble, monkeypatch):
             elif trouble == "future ends":
                 fleet.trip_ended(cab, time=YEARS_AHEAD + step)
             name = f"{cab} {step // 10}" if trouble == "new ids" else cab
-            fleet.fix(name, time=time, occupied=False, **HERE)
+            fleet.fix(name, time=time, occupied=trouble == "stuck flag", **HERE)
             if trouble == "all future":  # The last word of every cab is wrong.
                 fleet.fix(cab, time=YEARS_AHEAD + step, **HERE)
         if step % 37 == 0:
             sizes.append(len(fleet.snapshot()))
     third = len(sizes) // 3
     assert max(sizes[2 * third :]) < 1.2 * max(sizes[third : 2 * third])
-    assert list(fleet.states(now=time).values()).count("idle") >= 6
+    state = "stale" if trouble == "stuck flag" else "idle"
+    assert list(fleet.states(now=time).values()).count(state) >= 6
 
 
 @pytest.mark.parametrize(

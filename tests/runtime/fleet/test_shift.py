@@ -154,9 +154,9 @@ def test_a_parked_cab_whose_end_was_lost_goes_stale_until_it_drives_on(fleet):
 
 
 def test_a_trip_that_never_ends_goes_stale_though_the_cab_drives(fleet):
-    now = drive(fleet, 7, "1" * 50, step_s=300, step_km=0.3)
+    now = drive(fleet, 7, "1" * 146, step_s=300, step_km=0.3)
     assert state(fleet, now - 600) == "busy"
-    assert "over 4 hours" in fleet.predict(now=now)[0].message
+    assert "over 12 hours" in fleet.predict(now=now)[0].message
     assert state(fleet, now) == "stale"
 
 

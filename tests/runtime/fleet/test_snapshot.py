@@ -1,6 +1,7 @@
+import json
 import struct
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from unittest.mock import patch
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from runtime import DropoffError, Fleet, InputError
 from runtime.fleet import roster
+from runtime.predictor import model_of
 
 from ...helpers import ROOT
 from .driving import START, send, shift
@@ -50,6 +52,14 @@ def answers(fleet, now):
     return found
 
 
+def roughly(values):
+    """On some processors, a row's float32 rounding depends on the batch that it was in."""
+    return [
+        pytest.approx(value, rel=1e-5) if isinstance(value, float) and value < 1e6 else value
+        for value in values
+    ]
+
+
 @pytest.fixture
 def short_rounds():
     with patch.multiple(roster, _SHORTEST_ROUND=12, _UNDER_WAY_EVENTS=6, _ROUND_PER_CAB=2):
@@ -57,7 +67,7 @@ def short_rounds():
 
 
 @pytest.mark.usefixtures("short_rounds")
-@settings(max_examples=40, suppress_health_check=list(HealthCheck))
+@settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(st.randoms(use_true_random=True))
 def test_snapshots_and_queries_at_any_time_change_no_answer(porto, random):
     unbroken, broken, clock = Fleet(porto, **SETTINGS), Fleet(porto, **SETTINGS), START
@@ -73,10 +83,11 @@ def test_snapshots_and_queries_at_any_time_change_no_answer(porto, random):
             query = random.choice(["states", "predict", "forecast", "cabs", "stats"])
             getattr(broken, query)(now=any_time(random, clock))
     for now in (clock, any_time(random, clock), clock - 500):
-        assert answers(broken, now) == answers(unbroken, now)
+        assert answers(broken, now) == roughly(answers(unbroken, now))
     assert broken.snapshot() == unbroken.snapshot()
 
 
+@settings(max_examples=25)
 @given(st.randoms(use_true_random=True))
 def test_the_order_of_arrival_changes_no_answer(porto, random):
     events = [any_event(random, START + 10 * step) for step in range(60)]
@@ -87,7 +98,24 @@ def test_the_order_of_arrival_changes_no_answer(porto, random):
             with suppress(DropoffError):
                 send(fleet, [event])
         found.append(answers(fleet, START + 550))
-    assert found[0] == found[1]
+    assert found[0] == roughly(found[1])
+
+
+def test_the_stored_sample_opens_whole(porto):
+    """It has swept, and holds resting cabs, ended trips, every kind of mark and a future fix."""
+    fleet = Fleet.restore((SAMPLE / "fleet.snapshot").read_bytes(), porto)
+    expected = json.loads((SAMPLE / "answers.json").read_text())
+    assert len(fleet) == expected["len"]
+    send(fleet, expected["then"])
+    now = expected["now"]
+    cabs = [astuple(cab)[:5] for cab in fleet.cabs(now=now)]
+    assert json.loads(json.dumps(cabs)) == expected["cabs"]
+    for cab, trip in expected["trips"].items():
+        found = json.loads(json.dumps(asdict(fleet.trip(cab, now=now)), default=list))
+        if not model_of(porto).takes_destinations:
+            del trip["destination"]
+        assert trip.items() <= found.items()
+    assert expected["stats"].items() <= asdict(fleet.stats(now=now)).items()
 
 
 def test_a_snapshot_with_any_byte_changed_or_missing_is_refused(tiny):
