@@ -126,9 +126,9 @@ class CabLog:
     def replay(self, now_s: float, rules: Rules, *, seen_until_s: float) -> History:
         """The steps up to `now_s`. The fixes up to `seen_until_s` may show a flag to be wrong."""
         if self.origin.since_s <= now_s:
-            player, until_s = _Player(self, replace(self.origin)), inf
+            player, until_s = _Player(self, replace(self.origin), rules), inf
         else:
-            player, until_s = _Player(self, Duty()), self.origin.since_s
+            player, until_s = _Player(self, Duty(), rules), self.origin.since_s
         steps = sorted([*self.marks, *_track_steps(self.track, rules, seen_until_s)])
         first = bisect_right(steps, player.duty.since_s, key=itemgetter(0))
         stop = bisect_right(steps, now_s, key=itemgetter(0))
@@ -190,14 +190,21 @@ def _track_steps(track: Track, rules: Rules, seen_until_s: float) -> list[Mark]:
 class _Player:
     """Takes a cab's steps in order."""
 
-    def __init__(self, log: CabLog, duty: Duty) -> None:
-        self._log, self.duty = log, duty
+    def __init__(self, log: CabLog, duty: Duty, rules: Rules) -> None:
+        self._log, self.duty, self._rules = log, duty, rules
         self.ended: list[EndedRide] = []
         self._instant_trips: set[Mark] = set()  # The starts of trips that ended as they began.
         self._early_destination: Mark | None = None
 
     def take(self, step: Mark) -> None:
         duty, time_s = self.duty, step.time_s
+        # A step of SILENCE is a fix's. Any other event can end a silence too.
+        if (
+            duty.ride
+            and time_s - duty.since_s > self._rules.expire_after_s
+            and step.kind != SILENCE
+        ):
+            self._lose_track_if_silent(time_s)
         duty.since_s = time_s
         if step.kind == START:
             self._trip_started(step)
@@ -220,6 +227,10 @@ class _Player:
             duty.flag = NO_FLAG
             if duty.ride and duty.ride.start_s <= self._fix_before_s(time_s):
                 duty.lose_track()
+
+    def _lose_track_if_silent(self, time_s: float) -> None:
+        if time_s - self._fix_before_s(time_s) > self._rules.expire_after_s:
+            self.duty.lose_track()
 
     def _trip_started(self, step: Mark) -> None:
         ride, labels = self.duty.ride, self._log.marks[step]
@@ -248,7 +259,8 @@ class _Player:
             self._begin(Ride(time_s, {}))
             # The meter went on at some time after the fix before this one.
             early = self._early_destination
-            if early and early.time_s > self._fix_before_s(time_s):
+            on_since_s = max(self._fix_before_s(time_s), time_s - self._rules.stale_after_s)
+            if early and early.time_s > on_since_s:
                 duty.destination = self._log.marks[early]
         elif not is_on and duty.ride:
             self._come_free(time_s)

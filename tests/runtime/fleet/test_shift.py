@@ -173,6 +173,12 @@ def test_a_cab_comes_back_from_a_long_silence(fleet, event, after):
     assert offered(fleet, START + 7200) == ["7"] * (after == "idle")
 
 
+def test_a_cab_that_fell_silent_on_a_trip_is_idle_when_it_signs_on_again(fleet):
+    drive(fleet, 7, "111")
+    fleet.available(7, time=START + 7200)
+    assert state(fleet, START + 7200) == "idle"
+
+
 def test_a_hired_flag_after_a_long_silence_is_a_new_trip(fleet):
     drive(fleet, 7, "111")
     now = drive(fleet, 7, "111", start=START + 7200)
