@@ -198,13 +198,8 @@ class _Player:
 
     def take(self, step: Mark) -> None:
         duty, time_s = self.duty, step.time_s
-        # A step of SILENCE is a fix's. Any other event can end a silence too.
-        if (
-            duty.ride
-            and time_s - duty.since_s > self._rules.expire_after_s
-            and step.kind != SILENCE
-        ):
-            self._lose_track_if_silent(time_s)
+        if duty.ride and step in self._log.marks and self._ends_silence(time_s):
+            duty.lose_track()
         duty.since_s = time_s
         if step.kind == START:
             self._trip_started(step)
@@ -228,9 +223,10 @@ class _Player:
             if duty.ride and duty.ride.start_s <= self._fix_before_s(time_s):
                 duty.lose_track()
 
-    def _lose_track_if_silent(self, time_s: float) -> None:
-        if time_s - self._fix_before_s(time_s) > self._rules.expire_after_s:
-            self.duty.lose_track()
+    def _ends_silence(self, time_s: float) -> bool:
+        """For a mark. A fix that does so is a step of its own."""
+        expired_s = time_s - self._rules.expire_after_s
+        return self.duty.since_s < expired_s and self._fix_before_s(time_s) < expired_s
 
     def _trip_started(self, step: Mark) -> None:
         ride, labels = self.duty.ride, self._log.marks[step]
