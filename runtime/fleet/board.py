@@ -18,7 +18,8 @@ from ..core.arrays import Floats, Ints, Objects
 from ..core.predictions import NUMBER_FIELDS, Predictions, mark_stale
 from ..core.trips import Trips
 from ..engine.model import Distribution, Model
-from .history import CabLog, Ride, doubt_about
+from .cab_log import CabLog
+from .duty import Ride, doubt_about
 from .rules import Rules
 from .track import reach_of
 

@@ -21,9 +21,10 @@ from ..dispatch.forecast import Forecast
 from ..engine.model import Model
 from ..engine.screening import screen
 from ..predictor import Predictor, model_of
-from . import history, outcomes
+from . import duty, outcomes
 from .board import IDLE, STALE, STATES, UNAVAILABLE, Board, Scene
-from .history import CabLog, Mark
+from .cab_log import CabLog
+from .duty import Mark
 from .outcomes import FleetStats
 from .roster import Roster
 from .rules import Rules
@@ -145,7 +146,7 @@ class Fleet:
         }
         labels = {field: text for field, value in given.items() if (text := id_text(value))}
         with self._event():
-            self._mark(taxi_id, time, history.START, labels.get("trip_id"), labels)
+            self._mark(taxi_id, time, duty.START, labels.get("trip_id"), labels)
 
     def trip_ended(self, taxi_id: Id, *, time: Instant, trip_id: Id = None) -> None:
         """The cab is idle from `time` on, unless its trip has another `trip_id`.
@@ -153,7 +154,7 @@ class Fleet:
         This also announces a cab that has had no trip yet.
         """
         with self._event():
-            self._mark(taxi_id, time, history.END, id_text(trip_id))
+            self._mark(taxi_id, time, duty.END, id_text(trip_id))
 
     def destination_known(
         self, taxi_id: Id, *, time: Instant, latitude: float, longitude: float
@@ -162,17 +163,17 @@ class Fleet:
         with self._event():
             point = position(longitude=longitude, latitude=latitude)
             _check_destination(model_of(self._predictor), point)
-            self._mark(taxi_id, time, history.DESTINATION, detail=point)
+            self._mark(taxi_id, time, duty.DESTINATION, detail=point)
 
     def unavailable(self, taxi_id: Id, *, time: Instant) -> None:
         """The cab is offered no job until `available`, or until its own trip starts or ends."""
         with self._event():
-            self._mark(taxi_id, time, history.UNAVAILABLE)
+            self._mark(taxi_id, time, duty.UNAVAILABLE)
 
     def available(self, taxi_id: Id, *, time: Instant) -> None:
         """The cab may be offered jobs again. Unless it is on a trip, it is idle."""
         with self._event():
-            self._mark(taxi_id, time, history.AVAILABLE)
+            self._mark(taxi_id, time, duty.AVAILABLE)
 
     # Queries
 
@@ -228,13 +229,13 @@ class Fleet:
             log = self._roster.logs.get(id_text(taxi_id) or "")
             if log is None or log.latest_s(now_s) <= now_s - rules.expire_after_s:
                 return None
-            duty = log.history(now_s, rules).duty
-            if duty.ride is None:
+            current = log.history(now_s, rules).duty
+            if current.ride is None:
                 return None
-            fixes = log.track.rows(duty.ride.start_s, now_s)
-            trip = duty.ride.as_trip(log.name, *log.track.columns(fixes))
+            fixes = log.track.rows(current.ride.start_s, now_s)
+            trip = current.ride.as_trip(log.name, *log.track.columns(fixes))
         if model_of(self._predictor).takes_destinations:
-            trip.destination = duty.destination
+            trip.destination = current.destination
         return trip
 
     def stats(self, *, now: Instant) -> FleetStats:

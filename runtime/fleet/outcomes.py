@@ -17,7 +17,8 @@ from ..core.ids import UNKNOWN_ROW
 from ..core.predictions import points_of
 from ..core.trips import Trip
 from ..engine.model import Model
-from .history import CabLog, EndedRide, Ride, doubt_about
+from .cab_log import CabLog
+from .duty import EndedRide, Ride, doubt_about
 from .rules import Rules
 
 MAX_OUTCOMES = 1000

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from ..core.errors import InputError
 from ..core.geo import Area
 from ..core.trips import MAX_FIXES
-from .history import CabLog, Duty
+from .cab_log import CabLog
+from .duty import Duty
 from .outcomes import MAX_OUTCOMES, Outcome, latest, outcome_of
 from .rules import Rules
 from .track import NO_FLAG, reach_of

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from .history import DESTINATION, KIND_NAMES, CabLog, Duty, Mark, Ride
+from .cab_log import CabLog
+from .duty import AVAILABLE, DESTINATION, END, START, UNAVAILABLE, Duty, Mark, Ride
 from .outcomes import Outcome
 from .roster import Roster
 from .rules import Rules
@@ -22,6 +23,14 @@ FORMAT_VERSION = 1
 _MAGIC = b"DROPOFF FLEET\n"
 _HEAD = struct.Struct(f"<{len(_MAGIC)}sHIQ")  # With the version, the CRC and the JSON's length.
 _FLOAT = np.dtype("<f8")
+_KINDS = {
+    "trip_started": START,
+    "trip_ended": END,
+    "destination_known": DESTINATION,
+    "unavailable": UNAVAILABLE,
+    "available": AVAILABLE,
+}
+_KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 _COUNTS = ("taken", "refused", "round_began", "round_ends")
 
 
@@ -107,7 +116,7 @@ def _cab_entry(log: CabLog) -> dict[str, Any]:
         "said_earliest_s": log.said_earliest_s,
         "origin": _duty_entry(log.origin),
         "marks": [
-            (time_s, KIND_NAMES[kind], trip_id, detail)
+            (time_s, _KIND_NAMES[kind], trip_id, detail)
             for (time_s, kind, trip_id), detail in log.marks.items()
         ],
         "fixes": len(log.track),
@@ -119,7 +128,7 @@ def _cab(entry: dict[str, Any]) -> CabLog:
     log.heard_at, log.said_s = entry["heard_at"], entry["said_s"]
     log.said_earliest_s = entry["said_earliest_s"]
     for time_s, kind_name, trip_id, detail in entry["marks"]:
-        mark = Mark(time_s, KIND_NAMES.index(kind_name), trip_id)
+        mark = Mark(time_s, _KINDS[kind_name], trip_id)
         log.marks[mark] = tuple(detail) if mark.kind == DESTINATION else detail
     return log
 

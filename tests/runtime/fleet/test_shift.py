@@ -179,6 +179,14 @@ def test_a_cab_that_fell_silent_on_a_trip_is_idle_when_it_signs_on_again(fleet):
     assert state(fleet, START + 7200) == "idle"
 
 
+def test_late_fixes_show_that_there_was_no_silence(fleet):
+    drive(fleet, 7, "111")
+    fleet.available(7, time=START + 5000)
+    assert state(fleet, START + 5000) == "idle"
+    drive(fleet, 7, "1" * 50, start=START + 100, step_s=100)
+    assert state(fleet, START + 5000) == "busy"
+
+
 def test_a_hired_flag_after_a_long_silence_is_a_new_trip(fleet):
     drive(fleet, 7, "111")
     now = drive(fleet, 7, "111", start=START + 7200)

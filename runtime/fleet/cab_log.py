@@ -1,0 +1,134 @@
+"""What a cab's events say of it at an instant, in whatever order they came.
+
+Each event that can change the cab's duty is a step, and the steps are replayed in order of time.
+Fixes are steps only where the meter's flag changes or a silence ends, so there are few.
+"""
+
+from bisect import bisect_right
+from dataclasses import replace
+from math import inf
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.fix_order import Point
+from ..core.geo import Area
+from ..core.meter import flickers
+from .duty import METER_OFF, METER_ON, SILENCE, START, Duty, EndedRide, Mark, Player
+from .rules import Rules
+from .track import HIRED, NO_FLAG, Track
+
+
+class History(NamedTuple):
+    """Holds from `duty.since_s` until just before `until_s`."""
+
+    duty: Duty
+    until_s: float
+    ended: list[EndedRide]
+
+
+class CabLog:
+    """What has been heard from one cab. `origin` stands for the events that were discarded."""
+
+    __slots__ = (
+        "_history",
+        "heard_at",
+        "marks",
+        "name",
+        "origin",
+        "said_earliest_s",
+        "said_s",
+        "track",
+    )
+
+    def __init__(self, name: str, origin: Duty) -> None:
+        self.name, self.origin, self.track = name, origin, Track()
+        self.marks: dict[Mark, Any] = {}  # A start has its labels, and a destination its place.
+        # Of the event that arrived last: its place among the fleet's events, and its time.
+        self.heard_at, self.said_s = 0, -inf
+        self.said_earliest_s = -inf  # The earliest time that it gave in that event's round.
+        self._history: History | None = None
+
+    def add_mark(self, mark: Mark, detail: Any) -> None:
+        if known := self.marks.get(mark):
+            detail = known | detail if mark.kind == START else max(known, detail)
+        self.marks[mark] = detail
+        self._history = None
+
+    def add_fix(self, time_s: float, point: Point, flag: int, area: Area, rules: Rules) -> None:
+        track = self.track
+        times = track.times
+        if not times or time_s <= times[-1]:
+            track.insert(time_s, point, flag, area)
+            self._history = None
+            return
+        # Most fixes are no step, and come after the last one: the history still holds.
+        if self._history and (
+            (flag and flag != track.flags[-1])
+            or time_s - times[-1] > rules.expire_after_s
+            or time_s < self._history.duty.since_s
+        ):
+            self._history = None
+        times.append(time_s)
+        track.points.extend(point)
+        track.flags.append(flag)
+
+    def history(self, now_s: float, rules: Rules) -> History:
+        known = self._history
+        if not (known and known.duty.since_s <= now_s < known.until_s):
+            known = self._history = self.replay(now_s, rules, seen_until_s=now_s)
+        return known
+
+    def replay(self, now_s: float, rules: Rules, *, seen_until_s: float) -> History:
+        """The steps up to `now_s`. The fixes up to `seen_until_s` may show a flag to be wrong."""
+        if self.origin.since_s <= now_s:
+            duty, until_s = replace(self.origin), inf
+        else:
+            duty, until_s = Duty(), self.origin.since_s
+        player = Player(duty, self.marks, self.track, rules)
+        steps = sorted([*self.marks, *_track_steps(self.track, rules, seen_until_s)])
+        first = bisect_right(steps, duty.since_s, key=itemgetter(0))
+        stop = bisect_right(steps, now_s, key=itemgetter(0))
+        for step in steps[first:stop]:
+            player.take(step)
+        if stop < len(steps):
+            until_s = min(until_s, steps[stop].time_s)
+        return History(duty, until_s, player.ended)
+
+    def forget_history(self) -> None:
+        self._history = None
+
+    def earliest_s(self) -> float:
+        return min([*self.track.times[:1], *(mark.time_s for mark in self.marks)], default=inf)
+
+    def latest_s(self, until_s: float) -> float:
+        """The time of the latest event up to `until_s`."""
+        row = bisect_right(self.track.times, until_s)
+        times = [mark.time_s for mark in self.marks] + [self.origin.since_s]
+        times += self.track.times[row - 1 : row]
+        return max((time_s for time_s in times if time_s <= until_s), default=-inf)
+
+
+def _track_steps(track: Track, rules: Rules, seen_until_s: float) -> list[Mark]:
+    if not track:
+        return []
+    times = np.array(track.times)
+    ends_silence = (times[1:] - times[:-1] > rules.expire_after_s).nonzero()[0] + 1
+    steps = [Mark(track.times[row], SILENCE) for row in ends_silence.tolist()]
+    if track.flags.count(NO_FLAG) == len(track):
+        return steps
+
+    flags = np.array(track.flags)
+    rows = np.flatnonzero(flags)
+    is_hired, times = flags[rows] == HIRED, times[rows]
+    stretch = ends_silence.searchsorted(rows, "right")
+    follows = np.concatenate([[False], stretch[1:] == stretch[:-1]])
+    changes = np.flatnonzero(~follows | np.concatenate([[True], is_hired[1:] != is_hired[:-1]]))
+    if not rules.keep_flickers and (changes[1:] - changes[:-1] == 1).any():
+        seen = slice(times.searchsorted(seen_until_s, "right"))
+        points = np.array(track.points).reshape(-1, 2)[rows]
+        is_hired[flickers(times[seen], points[seen], is_hired[seen], follows[seen])] ^= True
+    # A mended flicker stays, as steps that change nothing: they bound the time a history holds.
+    kinds = np.where(is_hired[changes], METER_ON, METER_OFF)
+    return steps + list(map(Mark, times[changes].tolist(), kinds.tolist()))
