@@ -41,6 +41,9 @@ def write_logs(source: Path, folder: Path, fixes: int, count: int) -> list[Path]
     lengths = trips.lengths[chosen]
     steps = spans(np.zeros_like(lengths), lengths + 1)[:fixes]
     owners = np.repeat(np.arange(len(chosen)), lengths + 1)[:fixes]
+    times = (trips.start_time[chosen[owners]] + INTERVAL_S * steps).astype(np.int64)
+    order = times.argsort(kind="stable")
+    times, steps, owners = times[order], steps[order], owners[order]
     rows = chosen[owners]
     points = trips.points[trips.starts[rows] + np.minimum(steps, trips.lengths[rows] - 1)]
     taxis, cabs = np.unique(trips.labels["taxi_id"].astype(str), return_inverse=True)
@@ -51,14 +54,15 @@ def write_logs(source: Path, folder: Path, fixes: int, count: int) -> list[Path]
         moved = (points + random.normal(0, 2e-4, (len(chosen), 2))[owners]).round(6)
         columns = {
             "taxi_id": 20_000_000 + cabs + copy * rounds * len(taxis),
-            "time": (trips.start_time[rows] + INTERVAL_S * steps).astype(np.int64),
+            "time": times,
             "latitude": moved[:, 1].copy(),
             "longitude": moved[:, 0].copy(),
             "occupied": (steps < trips.lengths[rows]).astype(np.int8),
         }
         with duckdb.connect() as database:
+            database.execute("SET enable_progress_bar = false")
             database.register("fixes", columns)
-            database.sql("FROM fixes ORDER BY time, taxi_id").write_csv(str(path))
+            database.sql("FROM fixes").write_csv(str(path))
     return paths
 
 

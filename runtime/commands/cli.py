@@ -209,13 +209,13 @@ _READ_OPTIONS = (
 )
 
 
-def read_options(command: Callable[..., None]) -> Callable[..., None]:
+def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the readers' flags to a command, which receives them as one argument, `reading`."""
 
     @functools.wraps(command)
-    def gather(**arguments: Any) -> None:
+    def gather(**arguments: Any) -> Any:
         flags = {f.name: arguments.pop(f.name) for f in fields(ReadOptions) if f.name in arguments}
-        command(reading=ReadOptions(**flags, notify=notice), **arguments)
+        return command(reading=ReadOptions(**flags, notify=notice), **arguments)
 
     for option in reversed(_READ_OPTIONS):
         gather = option(gather)

@@ -14,7 +14,6 @@ COMMANDS = {
     "export": ("export.__main__", "Write a finished run as one ONNX file."),
     "evaluate": ("training.evaluate", "Score a model on finished trips."),
     "sweep": ("training.sweep", "Compare training settings."),
-    "simulate": ("training.simulate", "Replay a fleet's days under several dispatch rules."),
 }
 
 

@@ -47,6 +47,8 @@ _MINOR_FIELDS = {"date", "valid"}
 _FIX_FIELDS = {"latitude", "longitude", "geometry", "occupied", "valid", "time"}
 _TRIP_FIELDS = {"polyline", "times", "start_time", "missing_data", "destination"}
 _NOT_IN_A_NAME = re.compile(r"\(.*?\)|[\W_]")
+_WKT_VALUE = re.compile(r"\s*(POINT|LINESTRING)\s*\(\s*-?\d", re.IGNORECASE)
+_LONGEST_NAME = 256  # A line of data, tried as a header, may have far longer cells.
 _AS_NAMED, _DOTTED, _INNER_PAIR, _INNERMOST = range(4)
 
 # Each column's first cells, or nothing if they are not known yet.
@@ -57,11 +59,11 @@ _Places = dict[str, list[int]]
 
 
 def plain(name: str) -> str:
-    return _NOT_IN_A_NAME.sub("", name).casefold()
+    return _NOT_IN_A_NAME.sub("", name[-_LONGEST_NAME:]).casefold()
 
 
 def field_named(name: str) -> str | None:
-    return _meaning(name)[0]
+    return _meaning(name[-_LONGEST_NAME:])[0]
 
 
 def match_trip_columns(
@@ -110,6 +112,8 @@ def match_trip_columns(
 @lru_cache(maxsize=4096)
 def _meaning(name: str) -> tuple[str | None, int]:
     """The field that a name stands for, and how much of a dotted path says so."""
+    if _WKT_VALUE.match(name):  # Less its brackets, a row's "POINT (1 2)" would be a name.
+        return None, _INNERMOST
     if field := _FIELD_OF_ALIAS.get(plain(name)):
         return field, _DOTTED if "." in name else _AS_NAMED
     for rank, steps in ((_INNER_PAIR, 2), (_INNERMOST, 1)):
@@ -122,7 +126,7 @@ def _by_name(header: Sequence[str], taken: set[str]) -> tuple[_Places, _Places]:
     """Each field's best columns: among the whole names, and among the ends of dotted ones."""
     ranked: dict[str, list[tuple[int, int]]] = {}
     for place, name in enumerate(header):
-        field, rank = _meaning(name)
+        field, rank = _meaning(name[-_LONGEST_NAME:])
         if field and plain(name) not in taken:
             ranked.setdefault(field, []).append((rank, place))
     whole: _Places = {field: [] for field in ALIASES}

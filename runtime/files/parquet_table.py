@@ -19,6 +19,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 def parquet_table(path: Path, match: Matcher) -> Table:
     pattern = [glob.escape(str(path.resolve()))]
     database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    database.execute("SET enable_progress_bar = false")  # It would go to standard output.
 
     def select(expressions: list[str], limit: str = "") -> Any:
         return database.execute(f"SELECT {', '.join(expressions)} FROM {_ROWS} {limit}", pattern)

@@ -30,7 +30,9 @@ _LOCAL_DATE = re.compile(r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b|(?=.*\d\d\d\d).*[A-
 _YEAR_FIRST = re.compile(
     r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|\s+)(\d\d?):(\d\d?)(?::(\d\d?))?)?"
 )
-_TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d?(:\d\d?([.,]\d+)?)?\s*([AP]M|Z|UTC|[+-][\d:]+)?\s*", re.I)
+_TIME_OF_DAY = re.compile(
+    r"\s*\d\d?:\d\d?(:\d\d?([.,]\d+)?)?\s*+([AP]M|Z|UTC|[+-][\d:]+)?\s*", re.I
+)
 _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?$")
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]?\d{0,8}e\+?\d+", re.IGNORECASE)
 
@@ -97,7 +99,7 @@ class TimeReader:
     def _plain_seconds(self, cells: Sequence[Any], dates: Sequence[Any] | None) -> Floats:
         """A column of numbers or of strict ISO 8601, at once."""
         first = cells[0]
-        if isinstance(first, int | float):
+        if not isinstance(first, str) and set(map(type, cells)) <= {int, float}:
             return unix_times(numbers(cells))
         if isinstance(first, str) and ":" not in first:
             if "e" in (text := "".join(cells)) or "E" in text or ":" in text:

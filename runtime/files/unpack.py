@@ -23,7 +23,7 @@ _BLOCK_CHARACTERS = 1 << 18
 _WORKBOOK = "it is a workbook: in the spreadsheet program, save the sheet as CSV UTF-8"
 # What a file's first bytes show it to be, whatever its name.
 _OTHER_KINDS = {
-    rb"PK\x03\x04.*(xl/|\[Content_Types\]|opendocument\.spreadsheet)": _WORKBOOK,
+    rb"PK\x03\x04.*(xl/|\[Content_Types\]|mimetype)": _WORKBOOK,
     rb"\xd0\xcf\x11\xe0|\W*<.*<Workbook\b": _WORKBOOK,
     rb"\W*<(.*<)?(\w+:)?gpx\b": "it is a GPX file: convert it, as with "
     "`ogr2ogr -f CSV -lco GEOMETRY=AS_WKT out.csv in.gpx track_points`, "

@@ -28,7 +28,8 @@ def test_the_soak_makes_the_predictions_asked_for_and_keeps_its_fleet():
 
 
 def test_scale_costs_every_stage(data):
-    rows = table("scale.py", data, "--copies", 2, "--prefixes", 1000, "--fixes", 2000)
+    out = run("scale.py", data, "--copies", 2, "--prefixes", 1000, "--fixes", 2000).out
+    rows = {k: v for text in out.strip().split("\n\n")[1:] for k, v in rows_of(text).items()}
     assert {"read", "cluster", "train", "predict"} <= rows["2"].keys()
     timed, weighed = rows["A log of 2,000 fixes"]["Trips"], rows["20,000"]["Training trips"]
     assert 5 * int(timed) < int(weighed.replace(",", "")) < 10 * int(timed)

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import subprocess
 import sys
@@ -164,3 +166,22 @@ def test_a_co_process_answers_each_line_at_once_and_outlives_bad_ones(zones_file
         assert (answer["trip_id"], answer["status"], answer["as_of"]) == ("7", "ok", 1401703200)
         assert (answer["zones"], answer["pickup_probability"]) == ({"=all": 1}, 1)
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("form", ["csv", "kaggle"])
+def test_a_carriage_return_stays_inside_its_cell(form):
+    line = json.dumps({"trip_id": "a\r=1+1", "points": [[10, 50]]})
+    out = predict("--format", form, stdin=line).out
+    assert [row[0] for row in csv.reader(io.StringIO(out, newline=""))][1:] == ["a\r=1+1"]
+
+
+def test_stale_answers_are_drawn_last_and_say_so(tmp_path):
+    matplotlib = pytest.importorskip("matplotlib")
+    start = city.FIRST_START
+    silent = [[f"old{n}", start, 50, 10, 1] for n in range(12)]
+    rows = [["cab", "time", "lat", "lon", "hired"], *silent, ["out", start + 2000, 50, 10, 1]]
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        result = predict(city.write_rows(tmp_path / "log.csv", rows), "--plot", tmp_path / "a.svg")
+    drawing = (tmp_path / "a.svg").read_text()
+    assert (drawing.count("stale: no fix for 2000 s"), drawing.count("free in")) == (11, 1)
+    assert "12 of 13 trips" in result.err

@@ -2,6 +2,7 @@
 
 import json
 from itertools import groupby
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runtime import Trip
+from runtime.core.trips import concatenate
+from runtime.files import fixes
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
 
@@ -32,7 +35,7 @@ def log(**flags):
 def finished(*paths, **options):
     """Each trip as its cab and the minutes of its fixes, and the counts of those left out."""
     reader = Reader(ReadOptions(**options), "UTC")
-    (trips,) = reader.finished(paths)
+    trips = concatenate(list(reader.finished(paths)))
     minutes = ((trips.times - START) // 60).astype(int).tolist()
     spans = zip(trips.labels["taxi_id"], trips.starts, trips.ends, strict=True)
     return [(cab, minutes[first:stop]) for cab, first, stop in spans], dict(reader.left_out)
@@ -177,3 +180,101 @@ def test_doubtful_times_get_a_notice():
         "same time" in predict(stdin=f"{header}a,{START + 1},50,10,1\na,{START + 1},50,10.1,1").err
     )
     assert "--at" in predict(stdin=f"{header}a,{START},50,10,1\nb,{START + 10**8},50,10,1").err
+
+
+@pytest.mark.parametrize("mark", ["\xa0", "\xa0\0", "\ufeff", "\u200b", "\u202f\u200e"])
+@pytest.mark.parametrize("name", ["7", "cab 7"])
+def test_an_unseen_character_does_not_split_a_trip(tmp_path, name, mark):
+    rows = [[name, *row[1:]] for row in log(a="11110")]
+    rows[1][0], rows[2][0] = name + mark, mark + name.replace(" ", "\xa0")
+    path = city.write_rows(tmp_path / "log.csv", [HEADER, *rows])
+    assert finished(path) == ([(name, [0, 1, 2, 3])], {})
+
+
+@pytest.mark.parametrize("wild", [(0.0, 0.0), (170.0, 80.0), (10.7, 50.0)])
+def test_a_wild_position_never_replaces_one_at_the_same_time(tmp_path, wild):
+    rows = log(a="01111")
+    clean = predict(city.write_rows(tmp_path / "log.csv", [HEADER, *rows])).rows
+    rival = ["a", rows[-1][1] - 60, wild[1], wild[0], 1]
+    rows.append(["b", START + 1, 50, 10, 0])
+    for both in ([rival, *rows], [*rows, rival]):
+        path = city.write_rows(tmp_path / "log.csv", [HEADER, *both])
+        assert predict(path).rows == clean
+        (trips,) = Reader(ReadOptions(), "UTC").under_way([path])
+        assert (trips.points[:, 0] == 10).all()
+
+
+def test_flickers_are_counted_and_can_be_kept(tmp_path):
+    rows = [[cab, START + (time - START) // 4, *rest] for cab, time, *rest in log(a="00100111011")]
+    path = city.write_rows(tmp_path / "log.csv", [HEADER, *rows])
+    assert "2 flags were mended" in predict(path).err
+    for keep, lengths in ((False, [6]), (True, [2])):
+        (trips,) = Reader(ReadOptions(keep_flickers=keep), "UTC").under_way([path])
+        assert trips.lengths.tolist() == lengths
+    assert predict(path, "--keep-flickers").err == ""
+
+
+def test_a_vacant_fix_between_two_trip_ids_is_no_flicker(tmp_path):
+    rows = [[c, t, 50 + (t - START) / 10_000, *r] for c, t, _, *r in log(a="110110")]
+    for ids, trips in (("xx yy ", [[0, 1], [3, 4]]), ("xx xx ", [[0, 1, 2, 3, 4]])):
+        named = [[*row, trip] for row, trip in zip(rows, ids, strict=True)]
+        path = city.write_rows(tmp_path / "log.csv", [[*HEADER, "trip"], *named])
+        assert [minutes for _, minutes in finished(path)[0]] == trips
+
+
+def test_a_misdated_row_does_not_finish_the_trips_that_were_still_reporting(tmp_path):
+    rows = [[*HEADER[:4], "trip"], *log(a="xxx     yyy"), ["b", START + 10**8, 50, 10, "z"]]
+    path = city.write_rows(tmp_path / "log.csv", rows)
+    assert finished(path) == ([("a", [0, 1, 2])], {"cut off by the log's end": 1})
+    assert "1 fixes were skipped, as they are dated" in predict(path).err
+    assert predict(path, "--at", START + 10**8).rows[-1]["trip_id"] == "z"
+
+
+def test_a_smaller_part_from_another_year_is_not_misdated(tmp_path):
+    later = [[cab, time + 10**8, *rest] for cab, time, *rest in log(a="1111110", b="1111110")]
+    rows = [HEADER, *log(**dict.fromkeys("abcdefgh", "1111110")), *later]
+    assert len(finished(city.write_rows(tmp_path / "log.csv", rows))[0]) == 10
+
+
+@pytest.mark.parametrize("words", [("true", "false"), ("1", "0"), ("A", "V")])
+def test_invalid_fixes_are_no_positions_unless_the_column_is_turned_off(tmp_path, words):
+    rows = [[*row, words[minute == 1]] for minute, row in enumerate(log(a="1110"))]
+    path = city.write_rows(tmp_path / "log.csv", [[*HEADER, "Valid"], *rows])
+    assert finished(path)[0] == [("a", [0, 2])]
+    assert finished(path, columns={"valid": ""})[0] == [("a", [0, 1, 2])]
+
+
+def test_one_other_word_however_late_means_that_valid_is_no_flag(tmp_path):
+    rows = [[*row, 0] for row in log(a="1110", b="0" * 5000)]
+    rows[-1][-1] = 2
+    path = city.write_rows(tmp_path / "log.csv", [[*HEADER, "valid"], *rows])
+    assert finished(path)[0] == [("a", [0, 1, 2])]
+    predict(path, "--column", "valid=valid").assert_refused("'2'", "not true or false")
+
+
+@pytest.mark.parametrize("by", ["Occupied", "trip"])
+def test_a_log_that_waits_on_disk_gives_the_same_trips(tmp_path, monkeypatch, by):
+    flags = {f"cab{n}": "1110110" * 30 + "11" for n in range(50)}
+    path = city.write_rows(tmp_path / "log.csv", [[*HEADER[:4], by], *log(**flags)])
+    (trips, left_out), answers = finished(path), predict(path).rows
+    monkeypatch.setattr(fixes, "ROWS_IN_MEMORY", 5000)
+    assert len(list(Reader(ReadOptions(), "UTC").finished([path]))) > 1
+    assert (sorted(finished(path)[0]), finished(path)[1]) == (trips, left_out)
+    assert predict(path).rows == answers
+
+
+def test_a_files_own_column_beats_its_folders_name(tmp_path):
+    plain = city.write_rows(
+        tmp_path / "log.csv", [["taxi_id", *HEADER[1:]], *log(a="110", b="110")]
+    )
+    (folder := tmp_path / "taxi_id=3").mkdir()
+    for name in ("taxi_id", "vehicle"):
+        rows = duckdb.read_csv(str(plain)).project(f"taxi_id AS {name}, * EXCLUDE (taxi_id)")
+        rows.write_parquet(str(folder / "log.parquet"))
+        assert finished(folder / "log.parquet")[0] == [("a", [0, 1]), ("b", [0, 1])]
+
+
+def test_sparks_times_are_in_utc():
+    """The file has cab "a" at START and 15 s later, written by pyarrow with INT96 times."""
+    result = predict(Path(__file__).with_name("int96.parquet"))
+    assert ([row["as_of"] for row in result.rows], result.err) == ([str(START + 15)], "")

@@ -1,0 +1,62 @@
+"""Destinations that are known in advance."""
+
+import json
+from math import inf, nan
+
+import numpy as np
+import pytest
+
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
+
+from ... import city
+from ...helpers import predict
+
+COLUMNS = ["destination_longitude", "Destination Latitude"]
+TRACE = "[[10, 50]]"
+
+
+def destinations(path, **options):
+    (trips,) = Reader(ReadOptions(**options), "UTC").under_way([path])
+    return trips.destination
+
+
+def test_they_are_read_only_when_asked_for(tmp_path):
+    ends = [[10.01, 50.02], ["", "NA"], [10.01, ""], ["soon", "there"]]
+    rows = [["polyline", "destination", *COLUMNS], *([TRACE, "Airport", *end] for end in ends)]
+    path = city.write_rows(tmp_path / "trips.csv", rows)
+    assert destinations(path) is None
+    np.testing.assert_array_equal(
+        destinations(path, known_destinations=True),
+        [[10.01, 50.02], [nan, nan], [inf, inf], [inf, inf]],
+    )
+
+
+def test_a_trip_in_a_log_has_the_last_that_it_gave(tmp_path):
+    ends = {"a": [(10.1, 50), (10.2, 50), ("", "")], "b": [("", "")]}
+    rows = [["cab", "time", "lat", "lon", "hired", *COLUMNS]] + [
+        [cab, city.FIRST_START + 15 * step, 50, 10, 1, *end]
+        for cab in ends
+        for step, end in enumerate(ends[cab])
+    ]
+    path = city.write_rows(tmp_path / "log.csv", rows)
+    assert destinations(path) is None
+    np.testing.assert_array_equal(
+        destinations(path, known_destinations=True), [[10.2, 50], [nan, nan]]
+    )
+
+
+@pytest.mark.parametrize("end", [[10.01, 50.02], {"latitude": 50.02, "longitude": 10.01}])
+def test_json_may_hold_a_pair_or_an_object(tmp_path, end):
+    lines = [{"points": [[10, 50]]}, {"points": [[10, 50]], "destination": end}]
+    (path := tmp_path / "trips.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert destinations(path) is None
+    np.testing.assert_array_equal(
+        destinations(path, known_destinations=True), [[nan, nan], [10.01, 50.02]]
+    )
+
+
+def test_a_file_without_them_says_so():
+    assert "found neither" in predict("--known-destinations", stdin=f'polyline\n"{TRACE}"').err
+    half = f'polyline,destination_latitude\n"{TRACE}",50'
+    predict("--known-destinations", stdin=half).assert_refused("destination_longitude")
