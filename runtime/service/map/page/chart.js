@@ -7,6 +7,7 @@ import * as words from "./words.js";
 const PATHS = Object.fromEntries(Object.entries(SYMBOLS).map(([kind, { path }]) => [kind, new Path2D(path)]));
 const LEAST_MOVE_M = 15; // Less is the drift of a standing receiver, and gives no heading.
 const WILD_BEYOND_M = 600_000;
+const CROWD = 1000; // More cabs than this are drawn small.
 const MOST_LABELLED_ZONES = 40;
 
 const latLng = ({ latitude, longitude }) => L.latLng(latitude, longitude);
@@ -99,6 +100,7 @@ export class Chart {
 
   drawCabs(cabs, standsOut) {
     const placed = cabs.filter(isPlaced);
+    const scale = placed.length > CROWD ? 0.55 : 1;
     const gone = new Set(this.#signs.keys());
     for (const cab of placed) {
       gone.delete(cab.taxi_id);
@@ -106,7 +108,7 @@ export class Chart {
       const sign = this.#signs.get(cab.taxi_id) ?? this.#addSign(cab, place);
       const before = sign.getLatLng();
       if (before.distanceTo(place) >= LEAST_MOVE_M) sign.options.heading = heading(before, place);
-      Object.assign(sign.options, { kind: cab.state, isFaint: !standsOut(cab) });
+      Object.assign(sign.options, { kind: cab.state, scale, isFaint: !standsOut(cab) });
       sign.setLatLng(place);
     }
     for (const taxiId of gone) {

@@ -73,7 +73,7 @@ function draw() {
   panels.drawCabs(fleet, view);
   panels.drawPlan(plan, fleet.now, view.steps);
   panels.drawSupply(supply.zones ?? []);
-  panels.drawModel(stats);
+  panels.drawModel(stats, ground.settings.demo);
 }
 
 function drawStatus(error) {
@@ -96,17 +96,19 @@ function drawStatus(error) {
   say("notice", notice);
 }
 
+async function update() {
+  const error = await refresh().catch((caught) => caught);
+  if (error) known.isWhole = false;
+  else draw();
+  drawStatus(error);
+}
+
 let wake = () => {};
 
 async function keepCurrent() {
   for (;;) {
     const began = performance.now();
-    if (!document.hidden) {
-      const error = await refresh().catch((caught) => caught);
-      if (error) known.isWhole = false;
-      else draw();
-      drawStatus(error);
-    }
+    if (!document.hidden) await update().catch(reportError); // No one answer may stop the loop.
     // A large fleet is asked less often, so that open maps take little of the server's time.
     const restMs = known.isWhole ? Math.max(POLL_MS, 4 * (performance.now() - began)) : POLL_MS;
     await new Promise((resolve) => setTimeout((wake = resolve), restMs));

@@ -147,7 +147,7 @@ export function drawSupply(zones) {
   fillTable("zones", rows);
 }
 
-export function drawModel(stats) {
+export function drawModel(stats, isDemo) {
   const facts = [];
   if (stats.trips_scored) {
     facts.push(["Median error", words.distance(stats.median_error_m), `mean ${words.distance(stats.mean_error_m)}`]);
@@ -159,9 +159,10 @@ export function drawModel(stats) {
   }
   fillFacts("model", facts);
 
-  const notes = [stats.trips_scored ? `Over the last ${words.plural(stats.trips_scored, "trip")}.` : "No trip has ended yet."];
+  const notes = [stats.trips_scored ? `Over the last ${words.plural(stats.trips_scored, isDemo ? "simulated trip" : "trip")}.` : "No trip has ended yet."];
   const worst = Math.min(stats.radius_coverage ?? 1, stats.band_coverage ?? 1);
-  if (stats.trips_scored >= ENOUGH_TRIPS && worst < LOW_COVERAGE) notes.push("It is too sure of itself: retrain it.");
+  const isTooSure = stats.trips_scored >= ENOUGH_TRIPS && worst < LOW_COVERAGE;
+  if (isTooSure && !isDemo) notes.push("It is too sure of itself: retrain it.");
   if (stats.model_age_s !== null) notes.push(`Its training data are ${words.age(stats.model_age_s)} old.`);
   const unknown = stats.unknown_id_share.taxi_id;
   if (unknown) notes.push(`It has never seen ${words.percent(unknown)} of these cabs.`);
