@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runtime.core.arrays import Bools, Floats
+from runtime.core.arrays import Floats
 from runtime.engine.spec import HIGH, LOW, MEDIAN, Spec
 
 from ..data.clustering import nearest
@@ -88,8 +88,8 @@ class _Cases:
     trip: Tensor
     weight: Tensor  # The share of the fleet's driving that the case stands for, up to a factor.
 
-    def are_hard(self, reserve: Reserve) -> Bools:
-        return reserve.beyond_usual(self.elapsed_s.numpy(), self.out_km.numpy())
+    def are_hard(self, reserve: Reserve) -> Tensor:
+        return torch.from_numpy(reserve.beyond_usual(self.elapsed_s.numpy(), self.out_km.numpy()))
 
 
 def _unseen_cases(
@@ -178,7 +178,7 @@ def _traits(cases: _Cases, reserve: Reserve) -> Tensor:
 
 def _evidence(cases: _Cases, reserve: Reserve) -> Tensor:
     """Weights that add up to the number of trips, among the hard cases and among the rest."""
-    evidence, hard = cases.weight.clone(), torch.from_numpy(cases.are_hard(reserve))
+    evidence, hard = cases.weight.clone(), cases.are_hard(reserve)
     for rows in (hard, ~hard):
         evidence[rows] *= len(cases.trip[rows].unique()) / evidence[rows].sum()
     return evidence
@@ -211,7 +211,7 @@ def _coverage_by_group(cases: _Cases, radius_km: Floats, band_s: Floats) -> dict
     weights = cases.weight.double().numpy()
     return {
         name: [
-            len(cases.trip[rows].unique()),
+            len(np.unique(cases.trip.numpy()[rows])),
             *np.average(held[rows], axis=0, weights=weights[rows]).round(4).tolist(),
         ]
         for name, rows in groups.items()

@@ -69,7 +69,7 @@ def _slope(x: Floats, y: Floats) -> float:
     middles = np.array([(np.median(x[rows]), np.median(y[rows])) for rows in bins])
     if np.ptp(middles[:, 0]) < np.log(1.5):  # A shuttle's trips are all one length.
         return _USUAL_EXPONENT
-    return float(np.clip(np.polyfit(*middles.T, deg=1)[0], *_EXPONENTS))
+    return float(np.clip(np.polyfit(middles[:, 0], middles[:, 1], deg=1)[0], *_EXPONENTS))
 
 
 def _effects(misses: Floats, groups: Ints, count: int) -> Floats:

@@ -59,7 +59,7 @@ def focused_point(
     weights = probabilities / ((centres_km - focus_km).square().sum(1) + width_km2)
     mean_km = weights @ centres_km / weights.sum()
 
-    point_km = last_km + controls.offset_km + focus.MAX_GATE * gate * (mean_km - last_km)
+    point_km: Tensor = last_km + controls.offset_km + focus.MAX_GATE * gate * (mean_km - last_km)
     for stride, (slot, unit) in zip(controls.strides, focus.STRIDES.items(), strict=True):
         point_km = point_km + stride * unit * (last_km - window[slot])
     return point_km

@@ -32,5 +32,5 @@ def sectors(moves_km: Tensor) -> Tensor:
 
 
 def lookahead_loss(logits: Tensor, moves_km: Tensor) -> Tensor:
-    log_probabilities = logits.unflatten(1, (len(AHEAD_S), _SECTORS)).log_softmax(2)
+    log_probabilities: Tensor = logits.unflatten(1, (len(AHEAD_S), _SECTORS)).log_softmax(2)
     return -log_probabilities.gather(2, sectors(moves_km)[..., None]).mean(dim=(1, 2))
