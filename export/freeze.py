@@ -18,6 +18,7 @@ from runtime.files.whole_file import whole_file
 from training.fitting.checkpoint import Checkpoint
 from training.model.network import Network
 
+from .merging import merge_products
 from .parity import require_agreement
 
 OPSET, IR_VERSION = 18, 10
@@ -47,6 +48,7 @@ def freeze(state: Checkpoint) -> bytes:
         torch.zeros(3, len(state.spec.info.inputs), dtype=torch.int64),
     )
     model = trace(served, example, spec.INPUTS, served.names)
+    merge_products(model.graph, spec.WINDOW)
     if network.recipe.head != "direct":
         _expose(model, spec.CENTRES, network.centres_km)
         _expose(model, spec.SPREADS, network.spreads_km)

@@ -4,7 +4,7 @@ import onnxruntime
 import pytest
 
 from export import freeze
-from runtime import Predictor
+from runtime import ModelError, Predictor
 from runtime.core.trips import as_columns
 from runtime.engine.encoder import Encoder
 from runtime.predictor import BUNDLED_MODEL
@@ -72,3 +72,18 @@ def test_export_says_how_many_callers_it_stores(workshop, tmp_path):
         "holds 12 caller ids"
         in command("export", workshop.run("direct"), "-o", tmp_path / "m.onnx").err
     )
+
+
+def test_the_window_is_multiplied_once_and_no_constant_is_left_unused(workshop):
+    graph = onnx.load(workshop.model("small")).graph
+    assert [node.op_type for node in graph.node if "window_km" in node.input] == ["Gemm"]
+    used = {name for node in graph.node for name in node.input} | {o.name for o in graph.output}
+    assert {constant.name for constant in graph.initializer} <= used
+
+
+def test_an_export_with_a_changed_weight_is_refused(workshop, tmp_path):
+    graph = bytearray(workshop.model("small").read_bytes())
+    graph[len(graph) // 2] ^= 1
+    (tmp_path / "model.onnx").write_bytes(graph)
+    with pytest.raises(ModelError, match="checksum"):
+        Predictor(tmp_path / "model.onnx")

@@ -46,6 +46,7 @@ class Focus(nn.Module):
     formulas.focused_point says the same in plain arithmetic.
     """
 
+    last: Tensor
     strides: Tensor
     rows: Tensor
     pair_sums: Tensor
@@ -55,6 +56,7 @@ class Focus(nn.Module):
     def __init__(self, width: int, recipe: Recipe) -> None:
         super().__init__()
         last = selector(recipe.slots, LAST)
+        self.register_buffer("last", last, persistent=False)
         strides = [unit * (last - selector(recipe.slots, slot)) for slot, unit in STRIDES.items()]
         self.register_buffer("strides", torch.cat(strides, dim=1))
         self.register_buffer("pair_sums", torch.eye(2).repeat(len(strides), 1))
@@ -89,7 +91,7 @@ class Focus(nn.Module):
             sizes = sizes.relu()
         width_km2, radius_km, remaining_s = sizes.split([1, 1, len(TIME_LEVELS)], dim=1)
 
-        last_km = window_km[:, -2:]
+        last_km = window_km @ self.last
         to_mean_km = torch.addmm(last_km, probabilities, centres_km, beta=-1)
         focus_km = last_km + controls.aim_km + pull * to_mean_km
         mean_km = self._focused_mean(probabilities, centres_km, focus_km, width_km2)

@@ -1,0 +1,54 @@
+"""Stored runs open in every later release, and a run that cannot be stored says why."""
+
+import shutil
+import sys
+
+import pytest
+
+from runtime import Predictor, Trip
+from training.fitting.checkpoint import FILE_NAME, Checkpoint
+
+from ... import city
+from ...helpers import ROOT, assert_same, command, python
+
+REFERENCE = ROOT / "reference"
+
+
+def test_a_checkpoint_of_format_2_still_exports_its_model(tmp_path, joint):
+    assert command("export", REFERENCE / "format-2", "-o", tmp_path / "model.onnx").code == 0
+    trips = city.simulate(50)
+    trips += [Trip(trip.points[:2], destination=trip.points[-1]) for trip in trips]
+    assert_same(Predictor(tmp_path / "model.onnx").predict_batch(trips), joint.predict_batch(trips))
+
+
+def test_refreshing_a_run_of_format_1_teaches_it_destinations(workshop, tmp_path):
+    workshop.train(tmp_path / "run", "--init", REFERENCE / "format-1", "--prefixes", 20_000)
+    assert command("export", tmp_path / "run", "-o", tmp_path / "model.onnx").code == 0
+    trips = city.simulate(200, seed=3)
+    told = [Trip(trip.points[:1], destination=trip.points[-1]) for trip in trips]
+    answers = Predictor(tmp_path / "model.onnx").predict_batch(told)
+    truth_s = [15 * (len(trip.points) - 1) for trip in trips]
+    assert (
+        ((answers.remaining_low_s <= truth_s) & (truth_s <= answers.remaining_high_s)).mean() > 0.6
+    )
+    assert abs(answers.remaining_s - truth_s).mean() < 0.25 * sum(truth_s) / len(trips)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_checkpoint_that_does_not_fit_is_one_line_and_spares_the_last(tmp_path):
+    shutil.copy(REFERENCE / "format-2" / FILE_NAME, tmp_path)
+    program = f"""
+import resource, pathlib
+from runtime import DropoffError
+from training.fitting.checkpoint import Checkpoint
+run = pathlib.Path({str(tmp_path)!r})
+state = Checkpoint.load(run)
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+try:
+    state.save(run)
+except DropoffError as error:
+    print(error)
+"""
+    assert "File too large" in python("-c", program).out
+    assert [path.name for path in tmp_path.iterdir()] == [FILE_NAME]
+    assert Checkpoint.load(tmp_path).finished
