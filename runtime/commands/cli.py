@@ -148,7 +148,7 @@ def _day(_: click.Context, __: click.Parameter, moment: datetime | None) -> date
     return moment.date() if moment else None
 
 
-# Not among the options of every reader: in training, an archive's destinations are the answers.
+# Not among the options of every reader: in training, an archive's destinations are answers.
 known_destinations = click.option(
     "--known-destinations",
     is_flag=True,

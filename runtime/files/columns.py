@@ -36,11 +36,12 @@ ALIASES = {
 }
 DESTINATION_FIELDS = ("destination", "destination_longitude", "destination_latitude")
 _FIELD_OF_ALIAS = {alias: field for field, names in ALIASES.items() for alias in names.split()}
-# Names that count only inside another: GeoArrow's points, and the times of a GeoJSON track.
-_FIELD_OF_PATH = _FIELD_OF_ALIAS | {
-    "geometryx": "longitude",
+# Names that count only in a file that cannot be read without them.
+_FIELD_OF_LAST_RESORT = _FIELD_OF_ALIAS | {
+    "timeofday": "time",
+    "geometryx": "longitude",  # GeoArrow's points.
     "geometryy": "latitude",
-    "coordtimes": "times",
+    "coordtimes": "times",  # GeoJSON that was made from GPX.
 }
 # Most files do without these, so of two that could be one, the earlier alias is taken.
 _MINOR_FIELDS = {"date", "valid"}
@@ -117,7 +118,7 @@ def _meaning(name: str) -> tuple[str | None, int]:
     if field := _FIELD_OF_ALIAS.get(plain(name)):
         return field, _DOTTED if "." in name else _AS_NAMED
     for rank, steps in ((_INNER_PAIR, 2), (_INNERMOST, 1)):
-        if field := _FIELD_OF_PATH.get(plain("".join(name.split(".")[-steps:]))):
+        if field := _FIELD_OF_LAST_RESORT.get(plain("".join(name.split(".")[-steps:]))):
             return field, rank
     return None, _INNERMOST
 

@@ -67,8 +67,9 @@ def _find_header(head: list[str], match: Matcher) -> tuple[int, str, list[str]]:
 
 
 def _fit(lines: list[str], separator: str, width: int) -> tuple[int, int]:
-    counts = [len(_cells(line.rstrip(separator), separator)) for line in lines]
-    return sum(count >= width for count in counts), counts.count(width)
+    """How many lines have enough cells, and how many have no more."""
+    rows = [row for line in lines if len(row := _cells(line, separator)) >= width]
+    return len(rows), sum(not any(row[width:]) for row in rows)
 
 
 def _samples(lines: list[str], separator: str, header: list[str]) -> Samples:

@@ -137,6 +137,9 @@ class FixReader:
                     f": {points[row, 0]:.0f} and {points[row, 1]:.0f} are not degrees; they may be "
                     "projected, or a spreadsheet took the point for a thousands separator"
                 )
+            elif not problems:
+                cells = [axis[row] for axis in axes or [chunk.columns["geometry"]]]
+                fault += f": {cells!r:.80}"
             problems.setdefault(row, Problem(status.MALFORMED, fault))
         if len(grouped) > max(len(chunk) / 4, 1):  # Then the rows that do read are wrong too.
             raise InputError(grouped[0])

@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 from zlib import crc32
@@ -10,6 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints
+from ..core.errors import InputError
 from .codes import Codes
 
 ROWS_IN_MEMORY = 2_000_000
@@ -90,7 +92,8 @@ class Piles:
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # Whatever could not be written has been reported.
+                self._file.close()
 
     def _take_held(self) -> Fixes:
         fixes = Fixes.joined(self._held)
@@ -108,4 +111,15 @@ class Piles:
         for offsets, rows in zip(self._offsets, shares, strict=True):
             if len(rows):
                 offsets.append(self._file.tell())
-                pickle.dump(fixes.take(rows), self._file, pickle.HIGHEST_PROTOCOL)
+                self._put(fixes.take(rows), self._file)
+
+    @staticmethod
+    def _put(fixes: Fixes, file: IO[bytes]) -> None:
+        try:
+            pickle.dump(fixes, file, pickle.HIGHEST_PROTOCOL)
+            file.flush()
+        except OSError as error:
+            raise InputError(
+                f"a long log waits in {tempfile.gettempdir()}, which says: {error.strerror}; "
+                "set TMPDIR to a folder with room"
+            ) from None

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import polyline
 
+from ..core import status
 from ..core.arrays import Floats
 from ..core.geo import GLOBE
 from ..core.status import BadTripError
 from ..core.trips import MAX_FIXES, TOO_LONG
-from .cells import listed, numbers
+from .cells import is_missing, listed, numbers
 
 POINT, LINE = "point", "line"
 
@@ -73,6 +74,11 @@ def fixes(cell: Any, latitude_first: bool) -> Any:
     if isinstance(cell, str) and (decoded := _decoded(cell)):
         # The format fixes its own order, which the caller's swap must not undo.
         return [fix[::-1] for fix in decoded] if latitude_first else decoded
+    if isinstance(cell, str) and not (
+        is_missing(cell) or cell.lstrip().startswith(("[", "(", "{"))
+    ):
+        message = f"not a JSON list, WKT, WKB or an encoded polyline: {cell[:30]!r}"
+        raise BadTripError(status.MALFORMED, message)
     match value := listed(cell):
         case {"type": "Point", "coordinates": point}:
             return [point]
@@ -95,7 +101,7 @@ def _is_position(value: Any) -> bool:
 def _shapes(cells: Sequence[Any]) -> Any:
     """shapely's geometry for each cell of WKT or WKB, and None for the others."""
     shapes = np.full(len(cells), None)
-    texts = [(found := _WKT.match(c)) and found[1] if isinstance(c, str) else None for c in cells]
+    texts = list(map(_wkt, cells))
     binaries = [None if text else _wkb(cell) for cell, text in zip(cells, texts, strict=True)]
     if any(texts) or any(binaries):
         import shapely
@@ -105,6 +111,11 @@ def _shapes(cells: Sequence[Any]) -> Any:
             from_binary = shapely.from_wkb(np.array(binaries, object), on_invalid="ignore")
         shapes = np.where(shapely.is_missing(from_text), from_binary, from_text)
     return shapes
+
+
+def _wkt(cell: Any) -> str | None:
+    found = _WKT.match(cell) if isinstance(cell, str) else None
+    return found[1].replace("\N{NO-BREAK SPACE}", " ") if found else None
 
 
 def _wkb(cell: Any) -> bytes | None:
