@@ -1,36 +1,34 @@
-"""A dispatch loop: feed events to a Fleet, and offer each job to the cab that arrives first."""
+"""The loop that we recommend: tell the fleet everything, and plan all waiting jobs every 30 s."""
 
-from runtime import Fleet, Predictor
-from runtime.zones import Zones
+from runtime import Fleet, Job, Predictor
 
 START = 1408039037
-EAST = [[-8.61, 41.13], [-8.55, 41.13], [-8.55, 41.19], [-8.61, 41.19], [-8.61, 41.13]]
-PICKUP_LATITUDE, PICKUP_LONGITUDE = 41.1486, -8.5857
 
-zones = Zones({"type": "Polygon", "coordinates": [EAST]})
 fleet = Fleet(Predictor())
-fleet.trip_started("heading east", time=START)
-fleet.trip_started("heading west", time=START)
-fleet.trip_ended("idle at the airport", time=START)
+fleet.trip_started("7", time=START)
+fleet.available("9", time=START)
+fleet.available("12", time=START)
+waiting: dict[str | None, Job] = {}
 
-for step in range(1, 21):
-    now = START + 15 * step
-    fleet.fix("heading east", time=now, latitude=41.146, longitude=-8.611 + 0.001 * step)
-    fleet.fix("heading west", time=now, latitude=41.158, longitude=-8.630 - 0.001 * step)
-    fleet.fix("idle at the airport", time=now, latitude=41.237, longitude=-8.670)
-    if step % 10:
-        continue
+for now in range(START, START + 451, 30):
+    # A real host takes these from its trackers, its meters and its customers.
+    share = min((now - START) / 420, 1)
+    fleet.fix("7", time=now, latitude=41.146 + 0.0026 * share, longitude=-8.611 + 0.025 * share)
+    fleet.fix("9", time=now, latitude=41.158, longitude=-8.630)
+    fleet.fix("12", time=now, latitude=41.178, longitude=-8.650)
+    if now == START + 360:
+        waiting["a"] = Job("a", latitude=41.1486, longitude=-8.5857, requested_at=now)
+        waiting["b"] = Job("b", latitude=41.160, longitude=-8.627, requested_at=now)
+    if now == START + 420:
+        fleet.trip_ended("7", time=now)
 
-    forecast = fleet.forecast(now=now)  # A job has come in.
-    near = forecast.probability_near(latitude=PICKUP_LATITUDE, longitude=PICKUP_LONGITUDE)
-    in_zone = forecast.probability_in(zones)[:, 0]
-    soon = forecast.probability_free(within_s=300)
-    areas = forecast.likely_areas(1)
-    for row, cab in enumerate(forecast.predictions):
-        print(
-            f"{cab.taxi_id}: near the pickup {near[row]:.0%}, in the zone {in_zone[row]:.0%}, "
-            f"free in 5 min {soon[row]:.0%}, likeliest area "
-            f"{areas.latitude[row, 0]:.3f}, {areas.longitude[row, 0]:.3f}"
-        )
-    ranking = forecast.rank(latitude=PICKUP_LATITUDE, longitude=PICKUP_LONGITUDE)
-    print(f"offer the job to {ranking.taxi_id[0]}: {ranking.arrival_s[0] / 60:.0f} min away\n")
+    for step in fleet.forecast(now=now).assign(waiting.values()):
+        if step.action == "wait":
+            print(f"job {step.job_id} waits: {step.message}")
+            continue
+        band = f"{step.arrival_low_s:.0f} to {step.arrival_high_s:.0f} s away"
+        print(f"job {step.job_id}: {step.action} cab {step.taxi_id}, {band}")
+        # Act on sends alone. A hold binds no one: the job stays in the next plan.
+        if step.action == "send":
+            fleet.unavailable(step.taxi_id, time=now)
+            del waiting[step.job_id]

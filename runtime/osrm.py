@@ -66,7 +66,8 @@ class Osrm:
         while True:
             cells = self._max_cells
             try:
-                return self._matrix(sources, targets, cells, deadline_s)[np.ix_(rows, columns)]
+                seconds = self._matrix(sources, targets, cells, deadline_s)
+                return seconds.take(rows, axis=0).take(columns, axis=1)
             except _TooBigError:
                 if cells == 1:
                     raise

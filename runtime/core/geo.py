@@ -1,7 +1,7 @@
 """Positions on the globe, and on the flat map of one city."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,7 +77,7 @@ def km_per_degree(latitude: float) -> Floats:
     return np.array([KM_PER_DEGREE * math.cos(math.radians(latitude)), KM_PER_DEGREE])
 
 
-def apart_km(first: tuple[float, float], second: tuple[float, float]) -> float:
+def apart_km(first: Sequence[float], second: Sequence[float]) -> float:
     """The distance between two places in one region, with no numpy call."""
     east_degrees = (first[0] - second[0]) * math.cos(math.radians(first[1]))
     return KM_PER_DEGREE * math.hypot(east_degrees, first[1] - second[1])

@@ -16,6 +16,7 @@ TravelTimes = Callable[[Floats, Floats], ArrayLike]
 # The same for one pickup, given as a pair, to (n,) seconds.
 TravelTime = Callable[[Floats, Floats], ArrayLike]
 
+MAX_DRIVES = 50_000_000
 SWAPPED = (
     "the pickup (longitude {:g}, latitude {:g}) is outside the model's area; "
     "swapping longitude and latitude would fit"
@@ -29,7 +30,14 @@ class Drives:
         self._spec, self._now_s, self._travel_times = spec, now_s, travel_times
         self._scale = drive_time(spec, np.ones(1)).scale.item()
 
-    def seconds(self, origins: Floats, pickups: Floats) -> Floats:
+    def from_both(self, places: Floats, idle: Floats, pickups: Floats) -> tuple[Floats, Floats]:
+        """The drives from where busy cabs may end, and those from idle cabs, by one call."""
+        if (len(places) + len(idle)) * len(pickups) > MAX_DRIVES:
+            raise InputError(f"cabs times jobs may be at most {MAX_DRIVES:,}: ask about fewer jobs")
+        seconds = self._seconds(np.concatenate([places, idle]), pickups)
+        return seconds[: len(places)], seconds[len(places) :]
+
+    def _seconds(self, origins: Floats, pickups: Floats) -> Floats:
         """(origin, pickup): the usual time, which is infinite where there is no way."""
         if self._travel_times is None or not (len(origins) and len(pickups)):
             return drive_time(self._spec, distances_km(origins, pickups), self._now_s).median_s

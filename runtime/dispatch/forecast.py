@@ -1,6 +1,6 @@
 """Dispatch queries on the distributions of many cabs at one instant."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from ..core.errors import InputError
 from ..core.geo import position, positions
 from ..core.predictions import Predictions
 from ..engine.model import Distribution, Model
-from .cabs import Cabs, busy_bands_s, idle_bands_s
+from .cabs import Cabs
 from .drives import Drives, TravelTime, TravelTimes, as_matrix, refuse_swapped
 from .endings import Endings
 from .jobs import Job, Jobs, Step
@@ -44,11 +44,10 @@ class Forecast:
         idle_ids: Objects,
         idle_points: Floats,
         offered: Bools | None = None,
-        pickups: Callable[[], Floats] | None = None,
     ) -> None:
-        """`offered` is False for busy cabs that take no jobs. `pickups` gives the recent ones."""
+        """`offered` is False for busy cabs that take no jobs."""
         self.predictions = predictions
-        self._model, self._now_s, self._recent_pickups = model, now_s, pickups
+        self._model, self._now_s = model, now_s
         self._idle_ids, self._idle_points, self._offered = idle_ids, idle_points, offered
         # fmax makes the age 0 for a trip with no clock, and for a forecast with no `now`.
         age_s = np.fmax((np.nan if now_s is None else now_s) - predictions.as_of, 0)
@@ -145,17 +144,12 @@ class Forecast:
         if travel_time is not None and travel_times is not None:
             raise InputError("give travel_time or travel_times, not both")
         cabs, drives = self._cabs, self._drives(as_matrix(travel_time) or travel_times)
-        from_places_s, from_idle_s = cabs.drives_s(drives, pickup)
-        arrival_s = cabs.expected_arrivals_s(from_places_s, from_idle_s)[:, 0]
-        busy_s = busy_bands_s(cabs.futures.free_s, from_places_s[cabs.futures.place, 0], drives)
-        low_s, _, high_s = np.concatenate([busy_s, idle_bands_s(from_idle_s[:, 0], drives)]).T
-
+        drives_s = cabs.drives_s(drives, pickup)
+        arrival_s = cabs.expected_arrivals_s(*drives_s)[:, 0]
         order = arrival_s.argsort(kind="stable")[: np.isfinite(arrival_s).sum()]
         rows = np.concatenate([cabs.busy_rows, np.full(len(self._idle_ids), -1)])[order]
-        arrival_s = arrival_s[order]
-        # A long tail can put the mean outside the band.
-        band_s = np.fmin(low_s[order], arrival_s), np.fmax(high_s[order], arrival_s)
-        return Ranking(cabs.taxi_ids[order], arrival_s, rows >= 0, rows, *band_s)
+        columns = cabs.taxi_ids[order], arrival_s[order], rows >= 0, rows
+        return Ranking(*columns, lambda: cabs.bands_s(drives, *drives_s)[order])
 
     def arrivals(self, jobs: Iterable[Job], *, travel_times: TravelTimes | None = None) -> Arrivals:
         """The expected seconds from `now` until each cab could be at each job's pickup."""
@@ -163,8 +157,7 @@ class Forecast:
         sound_s = cabs.expected_arrivals_s(
             *cabs.drives_s(self._drives(travel_times), checked.pickups)
         )
-        if (barred := checked.barred(cabs.taxi_ids)) is not None:
-            sound_s[barred] = np.inf
+        sound_s[~checked.allow(cabs.taxi_ids)] = np.inf
         arrival_s = np.full((len(cabs.taxi_ids), len(checked.ids)), np.nan)
         arrival_s[:, checked.rows] = sound_s
         return Arrivals(cabs.taxi_ids.copy(), cabs.is_busy, arrival_s)
@@ -182,7 +175,8 @@ class Forecast:
         """
         if _amount("empty_weight", empty_weight) > _MAX_EMPTY_WEIGHT:
             raise InputError(f"empty_weight must be at most {_MAX_EMPTY_WEIGHT}")
-        return plan(self._cabs, self._jobs(jobs), self._drives(travel_times), float(empty_weight))
+        cabs = self._cabs.prospects
+        return plan(cabs, self._jobs(jobs), self._drives(travel_times), float(empty_weight))
 
     @cached_property
     def _cabs(self) -> Cabs:

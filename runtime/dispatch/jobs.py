@@ -92,14 +92,12 @@ class Jobs:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def barred(self, taxi_ids: Objects) -> Bools | None:
-        """(cab, job): which cabs each job does not allow. None if every job allows them all."""
-        if not self._allowed:
-            return None
-        barred, names = np.zeros((len(taxi_ids), len(self)), dtype=bool), taxi_ids.tolist()
+    def allow(self, taxi_ids: Objects) -> Bools:
+        """(cab, job)"""
+        is_allowed, names = np.ones((len(taxi_ids), len(self)), dtype=bool), taxi_ids.tolist()
         for column, allowed in self._allowed.items():
-            barred[:, column] = [name not in allowed for name in names]
-        return barred
+            is_allowed[:, column] = list(map(allowed.__contains__, names))
+        return is_allowed
 
     def _checked(self, job: Job) -> _Checked:
         if not isinstance(job, Job):

@@ -1,8 +1,11 @@
 """What the dispatch queries return."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import InitVar, dataclass
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints, Objects
 
@@ -33,8 +36,28 @@ class Ranking:
     arrival_s: Floats
     busy: Bools
     row: Ints
-    arrival_low_s: Floats
-    arrival_high_s: Floats
+    # The bands cost several times the rest, so they are worked out only if they are read.
+    bands: InitVar[Callable[[], Floats] | None] = None
+
+    def __post_init__(self, bands: Callable[[], Floats] | None) -> None:
+        vars(self)["_bands"] = bands
+
+    # A long tail can put the mean outside the band, which then stretches to hold it.
+    @property
+    def arrival_low_s(self) -> Floats:
+        return np.fmin(self._bands_s[:, 0], self.arrival_s)
+
+    @property
+    def arrival_high_s(self) -> Floats:
+        return np.fmax(self._bands_s[:, -1], self.arrival_s)
+
+    @cached_property
+    def _bands_s(self) -> Floats:
+        bands = vars(self)["_bands"]
+        return bands() if bands else np.full((len(self), 1), np.nan)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_bands_s": self._bands_s, **vars(self), "_bands": None}
 
     def __len__(self) -> int:
         return len(self.row)

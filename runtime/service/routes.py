@@ -16,6 +16,7 @@ from .. import Job, ModelError, Prediction, Step, Trip
 from ..core import status
 from ..core.clock import required_seconds
 from ..core.ids import id_text
+from ..dispatch.planning import EMPTY_WEIGHT
 from . import replies, requests
 from .bodies import JsonRoute
 from .replies import Json
@@ -111,10 +112,10 @@ def assign(body: requests.AssignRequest, request: Request) -> Json:
     sidecar, now_s = _sidecar(request), _now_s(body.get("now"))
     given: list[Any] = body["jobs"]
     jobs = [Job(**job) for job in _readable(given)]
-    weight = {} if body.get("empty_weight") is None else {"empty_weight": body["empty_weight"]}
+    weight = EMPTY_WEIGHT if (asked := body.get("empty_weight")) is None else asked
     forecast = sidecar.intake.fleet.forecast(now=now_s)
     planned, times_used = sidecar.roads.ask(
-        lambda roads: forecast.assign(jobs, travel_times=roads, **weight)
+        lambda roads: forecast.assign(jobs, travel_times=roads, empty_weight=weight)
     )
     steps = _in_order(given, planned, _unreadable_job)
     sidecar.latest_plan = {"now": now_s, "jobs": list(map(_pickup, steps, given)), "steps": steps}

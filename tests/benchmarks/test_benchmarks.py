@@ -3,7 +3,7 @@
 import pytest
 
 from .. import city
-from ..helpers import TINY_MODEL, errors_km
+from ..helpers import JOINT_MODEL, TINY_MODEL, errors_km
 from .scripts import rows_of, run, table
 
 
@@ -13,11 +13,20 @@ def test_a_faster_feed_loses_nothing_and_a_slower_one_does(data):
     assert rows["60 s"] != rows["15 s"]
 
 
-def test_calibration_bins_every_case(data):
-    out = run("calibration.py", data, "--model", TINY_MODEL).out
-    counts = [line.split("|")[1] for line in out.splitlines() if line.startswith("|")][2:]
+def test_calibration_bins_every_case_and_gains_from_a_destination(data):
+    binned, _, rest = run("calibration.py", data, "--model", JOINT_MODEL).out.partition("gap")
+    counts = [line.split("|")[1] for line in binned.splitlines() if line.startswith("|")][2:]
     assert sum(map(int, counts)) == 300
-    assert float(out.partition("count-weighted gap")[2].split()[0]) < 0.15
+    assert float(rest.split()[0]) < 0.15
+    times = next(rows_of(text) for text in rest.split("\n\n") if "| Destination" in text)
+    assert float(times["ratio"]["Mean time error, s"]) < 1
+
+
+def test_a_plan_is_costed_beside_its_forecast(data):
+    rows = table("dispatch.py", data, "--model", TINY_MODEL, "--seconds", 0.05, "--scale", 0.1)
+    assert {jobs: row["Cabs"] for jobs, row in rows.items()} == {"5": "45", "50": "500"}
+    large = {name: float(cell) for name, cell in rows["50"].items()}
+    assert large["Ratio"] == pytest.approx(large["assign, ms"] / large["Forecast, ms"], rel=0.2)
 
 
 def test_the_soak_makes_the_predictions_asked_for_and_keeps_its_fleet():

@@ -137,4 +137,6 @@ def test_a_host_can_vendor_it_under_another_name(tmp_path):
 def test_the_example_dispatch_loop_runs():
     assert len((ROOT / "examples" / "dispatch_loop.py").read_text().splitlines()) <= 40
     result = python("-m", "examples.dispatch_loop")
-    assert result.out.count("offer the job to heading east") == 2, result
+    moves = [line.partition(",")[0] for line in result.out.splitlines()]
+    assert moves[:2] == ["job a: hold cab 7", "job b: send cab 9"], result
+    assert moves[-1] == "job a: send cab 7"

@@ -166,3 +166,38 @@ def test_a_zone_may_be_numbered_zero_and_hold_no_destination(forecast):
     document["features"][0]["properties"]["name"] = 0
     assert Zones(document).names == ("0",)
     assert forecast.probability_in(Zones(document))[:2].tolist() == [[0], [0]]
+
+
+def test_a_ranking_has_a_length_and_iterates_by_cab(tiny):
+    ranking = tiny.forecast(CABS, idle={"near": city.PLACES[7] + 0.001}).rank(**at(7))
+    assert len(ranking) == 3
+    assert [(cab.taxi_id, cab.busy, cab.row) for cab in ranking][:2] == [
+        ("near", False, -1),
+        ("cab 7", True, 1),
+    ]
+    assert all(cab.arrival_low_s < cab.arrival_s < cab.arrival_high_s for cab in ranking)
+
+
+def test_a_swapped_pickup_is_refused_and_a_distant_one_is_not(forecast):
+    for query in (forecast.rank, forecast.probability_near):
+        with pytest.raises(InputError, match="swapping"):
+            query(latitude=10, longitude=50)
+        query(latitude=55, longitude=10)
+    with pytest.raises(InputError, match="swapping"):
+        forecast.probability_near(latitude=[50, 10, 50], longitude=[10, 50, 10])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("no_way", [np.inf, np.nan, None])
+def test_an_origin_with_no_way_to_the_pickup_is_left_out(tiny, no_way):
+    def island(origins, _):
+        return [no_way if km < 0.5 else 100 for km in haversine_km(origins, city.PLACES[3])]
+
+    forecast = tiny.forecast(CABS, idle={"marooned": city.PLACES[3], "ashore": city.PLACES[0]})
+    everywhere = forecast.rank(**at(7), travel_time=lambda origins, _: [100] * len(origins))
+    ranking = forecast.rank(**at(7), travel_time=island)
+    assert ranking.taxi_id.tolist() == ["ashore", "cab 7"]
+    assert ranking.arrival_s[1] == pytest.approx(
+        everywhere.arrival_s[everywhere.row == 1], abs=0.01
+    )
+    assert not forecast.rank(**at(7), travel_time=lambda origins, _: [no_way] * len(origins))

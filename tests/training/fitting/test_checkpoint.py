@@ -29,8 +29,8 @@ def test_refreshing_a_run_of_format_1_teaches_it_destinations(workshop, tmp_path
     answers = Predictor(tmp_path / "model.onnx").predict_batch(told)
     truth_s = [15 * (len(trip.points) - 1) for trip in trips]
     assert (
-        ((answers.remaining_low_s <= truth_s) & (truth_s <= answers.remaining_high_s)).mean() > 0.6
-    )
+        (answers.remaining_low_s <= truth_s) & (truth_s <= answers.remaining_high_s)
+    ).mean() > 0.6
     assert abs(answers.remaining_s - truth_s).mean() < 0.25 * sum(truth_s) / len(trips)
 
 
