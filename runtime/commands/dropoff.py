@@ -13,6 +13,7 @@ COMMANDS = {
     "train": ("training.train", "Train a model on finished trips."),
     "export": ("export.__main__", "Write a finished run as one ONNX file."),
     "evaluate": ("training.evaluate", "Score a model on finished trips."),
+    "simulate": ("training.simulate", "Replay finished trips, to see what dispatch would save."),
     "sweep": ("training.sweep", "Compare training settings."),
 }
 

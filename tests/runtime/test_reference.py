@@ -91,14 +91,21 @@ def test_public_arguments(name, expected):
     assert found == expected.split()
 
 
-READING = "--column --hired --vacant --input-timezone --time-format --max-gap-s"
+READING = (
+    "--column --header --taxi-from-filename --latitude-first --hired --vacant --keep-flickers "
+    "--date --input-timezone --time-format --max-gap-s"
+)
 FLAGS = {
     "runtime.predict": "--model --device --format -o --output --zones --plot --at "
-    f"--stale-after-s {READING}",
+    f"--stale-after-s --known-destinations {READING}",
+    "runtime.serve": "--model --host --port --state --stale-after-s --zones --osrm "
+    "--osrm-timeout-s --traccar-meter --traccar-id --tiles --tiles-credit --demo",
     "training.train": "--out --recipe --timezone --device --resume --init --dry-run "
     "--without-callers --interval-s --credit --seed --prefixes --batch-size --optimiser "
-    f"--schedule --rate --compile {READING}",
-    "training.evaluate": f"--answers --against --json --report {READING}",
+    f"--schedule --rate --compile --minutes --holdout-days {READING}",
+    "training.evaluate": f"--answers --against --json --report --known-destinations {READING}",
+    "training.simulate": "--cabs --tune-on --overlay --days --tuning-days --workers --json "
+    f"--report {READING}",
     "training.sweep": "--recipe --optimiser --schedule --prefixes --timezone --device --seed "
     f"--plot {READING}",
     "export.__main__": f"-o --output --standalone --int8 --trips {READING}",

@@ -1,22 +1,19 @@
 """The evaluation as one HTML page that needs no other file."""
 
-import base64
-import io
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
 from runtime.core.clock import LATEST_S, time_zone
 from runtime.core.ids import id_text
 from runtime.engine import spec
-from runtime.files.whole_file import whole_file
 
 from . import charts
+from .pages import as_base64, write_page
 from .scoring import Scores
 from .verdict import verdict
 
@@ -24,18 +21,15 @@ _WORST_CASES = 15
 
 
 def write_report(scores: Scores, figures: dict[str, Any], folder: Path) -> Path:
-    template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    return write_page(
+        folder,
+        "report.html",
         info=scores.predictor.info,
         figures=figures,
-        charts=[(title, _as_base64(chart)) for title, chart in _charts(scores, figures)],
+        charts=[(title, as_base64(chart)) for title, chart in _charts(scores, figures)],
         worst=_worst_cases(scores),
         verdict=verdict(figures),
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    with whole_file(path := folder / "index.html") as file:
-        file.write(page.encode(errors="xmlcharrefreplace"))
-    return path
 
 
 def _charts(scores: Scores, figures: dict[str, Any]) -> Iterator[tuple[str, Figure]]:
@@ -105,9 +99,3 @@ def _trip_name(scores: Scores, row: int) -> str:
         return "unnamed"
     start = datetime.fromtimestamp(start_s, time_zone(scores.predictor.info.timezone))
     return f"from {start:%Y-%m-%d %H:%M:%S}"
-
-
-def _as_base64(figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png")
-    return base64.b64encode(image.getvalue()).decode()
