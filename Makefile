@@ -74,8 +74,9 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable ".[serve]"
 	touch $@
 
+# Not quiet, as PyTorch's CUDA build is a download of about 3 GB.
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --editable ".[dev]"
 	touch $@
 
 define test_runtime_on

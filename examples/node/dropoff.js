@@ -167,7 +167,10 @@ function rideTimes(terms, [east, north], levels) {
 }
 
 function idKey(id) {
-  return String(id ?? "").trim().replace(/^(?!\d{1,3}[.,]000$)(-?\d+)[.,]0+$/, "$1").toUpperCase();
+  return String(id ?? "")
+    .replace(/^[\s\0\u200b\u200e\u200f\u2060]+|[\s\0\u200b\u200e\u200f\u2060]+$/g, "")
+    .replace(/^(?!\d{1,3}[.,]000$)(-?\d+)[.,]0+$/, "$1")
+    .toUpperCase();
 }
 
 function longestRun(fixes, start_time) {
