@@ -7,6 +7,8 @@ import click
 
 from runtime import Predictor, Trips
 from runtime.commands import cli
+from runtime.commands.answering import with_order_option
+from runtime.core.errors import InputError
 from runtime.core.trips import concatenate
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
@@ -53,7 +55,12 @@ def main(
     for reason, count in reader.left_out.items():
         cli.notice(f"note: {count:,} trips are not scored: {reason}")
 
-    scores = Scores(predictor, cases)
+    try:
+        scores = Scores(predictor, cases)
+    except InputError as error:
+        if not reader.has_pairs:
+            raise
+        raise InputError(with_order_option(str(error), reading.latitude_first)) from None
     figures = scores.summary()
     if old:
         figures["against"] = scores.against(Scores(old, cases))

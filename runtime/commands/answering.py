@@ -35,9 +35,12 @@ def answer(predictor: Predictor, trips: Trips, zones: "Zones | None", pickup: An
 
 
 def suggest_order(predictions: Predictions, latitude_first: bool) -> None:
-    """Name the option beside each hint that a trace is the wrong way round."""
-    advice = "leave out --latitude-first" if latitude_first else "try --latitude-first"
     for row in np.flatnonzero(~predictions.ok).tolist():
-        is_of_trace = predictions.status[row] in (status.OUTSIDE_AREA, status.OUT_OF_RANGE)
-        if is_of_trace and "swapping" in predictions.message[row]:
-            predictions.message[row] += f": {advice}"
+        if predictions.status[row] in (status.OUTSIDE_AREA, status.OUT_OF_RANGE):
+            predictions.message[row] = with_order_option(predictions.message[row], latitude_first)
+
+
+def with_order_option(message: str, latitude_first: bool) -> str:
+    """Name the option beside a hint that a trace is the wrong way round."""
+    advice = "leave out --latitude-first" if latitude_first else "try --latitude-first"
+    return f"{message}: {advice}" if "swapping" in message else message

@@ -90,7 +90,7 @@ def main(
                 mark_stale(batch[0], reader.now_s, stale_after_s)
                 if at is None:
                     _note_staleness(batch[0])
-            if {"polyline", "geometry"} & next(reversed(reader.mappings.values())).keys():
+            if reader.has_pairs:
                 suggest_order(batch[0], reading.latitude_first)
             if plot:
                 picture.add(trips, batch[0])

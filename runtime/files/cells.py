@@ -16,8 +16,11 @@ from ..core.arrays import Floats
 from ..core.ids import MISSING_WORDS, id_key
 from ..core.status import BadTripError
 
-TRUE_WORDS = frozenset({"1", "TRUE", "T", "YES", "Y"})
-FALSE_WORDS = frozenset({"0", "FALSE", "F", "NO", "N"})
+# A spreadsheet saves TRUE and FALSE in its own language.
+TRUE_WORDS = frozenset(
+    {"1", "TRUE", "T", "YES", "Y", "WAHR", "VRAI", "VERDADEIRO", "VERDADERO", "VERO", "WAAR"}
+)
+FALSE_WORDS = frozenset({"0", "FALSE", "F", "NO", "N", "FALSCH", "FAUX", "FALSO", "ONWAAR"})
 MAX_JSON_DEPTH = 100
 
 _TOO_DEEP = "it is nested too deeply"

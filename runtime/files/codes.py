@@ -64,4 +64,11 @@ def _looked_up(table: Mapping[str | None, int], cells: Sequence[Any], kind: type
     try:
         return np.fromiter(map(table.__getitem__, cells), kind, len(cells))
     except TypeError:
-        return _looked_up(table, [None if cell is None else str(cell) for cell in cells], kind)
+        return _looked_up(table, list(map(_text, cells)), kind)
+
+
+def _text(cell: Any) -> str | None:
+    """A list of one id is that id, and an empty list is none."""
+    if isinstance(cell, list) and len(cell) < 2:
+        cell = cell[0] if cell else None
+    return None if cell is None else str(cell)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.trips import LABEL_FIELDS
+from .cells import is_missing
 from .geometry import LINE, POINT, kind_of
 from .options import ReadOptions
 
@@ -39,6 +40,7 @@ _FIELD_OF_ALIAS = {alias: field for field, names in ALIASES.items() for alias in
 # Names that count only in a file that cannot be read without them.
 _FIELD_OF_LAST_RESORT = _FIELD_OF_ALIAS | {
     "timeofday": "time",
+    "tripids": "trip_id",  # The Mobility Data Specification's list.
     "geometryx": "longitude",  # GeoArrow's points.
     "geometryy": "latitude",
     "coordtimes": "times",  # GeoJSON that was made from GPX.
@@ -152,10 +154,10 @@ def _place_geometry(
 ) -> None:
     """A geometry's cells say what it is: a point makes a log, and a line a file of trips."""
     named, places["geometry"] = places["geometry"], []
+    could_be_log = places["time"] and (places["trip_id"] or places["occupied"])
     if "geometry" in chosen_fields and named:
         places["latitude"] = places["longitude"] = places["polyline"] = []
     elif traces := places["polyline"]:
-        could_be_log = places["time"] and (places["trip_id"] or places["occupied"])
         if could_be_log and kind_of(samples[traces[0]], is_named=True) == POINT:
             places["polyline"] = []
             places["geometry"] = [] if places["latitude"] and places["longitude"] else traces
@@ -167,6 +169,10 @@ def _place_geometry(
     if not kinds and "geometry" not in chosen_fields:
         others = {place: kind_of(cells, is_named=False) for place, cells in enumerate(samples)}
         kinds = {place: kind for place, kind in others.items() if kind}
+    if not (kinds or places["latitude"]) and (could_be_log or places["start_time"]):
+        # Where the first cells are empty, the other columns have to tell.
+        blank = [place for place in named if all(map(is_missing, samples[place]))]
+        kinds = dict.fromkeys(blank, POINT if could_be_log else LINE)
     if lines := [place for place, kind in kinds.items() if kind == LINE]:
         places["polyline"] = [] if "polyline" in chosen_fields else lines
     elif not (places["latitude"] and places["longitude"]):

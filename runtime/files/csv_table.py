@@ -1,8 +1,9 @@
-"""Delimited text. numpy splits the tidy stretches, and the csv module the rest, row by row."""
+"""Delimited text. Tidy stretches are split at once, and the rest row by row, by the csv module."""
 
 import csv
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, product
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from .chunks import MAX_CHUNK_CHARACTERS, SAMPLE_ROWS, Chunk, NoHeaderError, Row, Table, chunk_rows
 from .columns import Matcher, Samples
-from .free_text import cells_fit, realigned
+from .free_text import cells_fit, realigned, without_prose_marks
 from .options import ReadOptions
 from .unpack import MAX_LINE_CHARACTERS
 
@@ -54,7 +55,7 @@ def _find_header(head: list[str], match: Matcher) -> tuple[int, str, list[str]]:
         if by_spaces:
             if len(header) > 1:
                 continue
-            separator, header = SPACE, _cells(line, SPACE)
+            separator, header = SPACE, _cells(line.lstrip("# "), SPACE)
         samples = _samples(head[first:], separator, header)
         if by_spaces and not any(samples):
             continue
@@ -89,6 +90,28 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def _plain_columns(lines: list[str], separator: str) -> list[list[str]]:
+    """No columns, unless the lines are all of one width."""
+    # Each line's end becomes a cell, and these must fall in a column of their own.
+    cells = f"{separator}\n{separator}".join(lines).split(separator)
+    cells.append("\n")
+    width = cells.index("\n")
+    if len(cells) != len(lines) * (width + 1):
+        return []
+    *columns, ends = (cells[place :: width + 1] for place in range(width + 1))
+    return columns if ends.count("\n") == len(lines) else []
+
+
+def _quoted_columns(lines: list[str], separator: str) -> list[list[str]]:
+    """No columns, unless each line is one row, and all are of one width."""
+    with suppress(ValueError):
+        # A quote left open in the last line shows by swallowing one more.
+        cells = np.loadtxt([*lines, lines[0]], object, None, separator, quotechar='"', ndmin=2)
+        if all(lines) and len(cells) == len(lines) + 1:
+            return list(cells[:-1].T.tolist())
+    return []
+
+
 @dataclass
 class _Splitter:
     separator: str
@@ -97,47 +120,41 @@ class _Splitter:
     options: ReadOptions
 
     def chunks(self, lines: Iterator[str]) -> Iterator[Chunk]:
+        layout = len(self.header), self.places, self.separator, self.options
         while batch := self._next_lines(lines):
             text = "\n".join(batch)
+            has_quotes, has_spaces = '"' in text, " " in text
+            if has_spaces and f"{self.separator} " in text:
+                batch = [without_prose_marks(line, *layout) for line in batch]
             # numpy, unlike `csv`, takes a quote after a space for part of the cell.
-            if not ('"' in text and " " in text and ' "' in text) and (
-                chunk := self._tidy_chunk(batch)
+            if not (has_quotes and has_spaces and ' "' in text) and (
+                chunk := self._tidy_chunk(batch, has_quotes)
             ):
                 yield chunk
                 continue
             split = (
-                self._quoted(deque(batch), lines) if '"' in text else _split(batch, self.separator)
+                self._quoted(deque(batch), lines) if has_quotes else _split(batch, self.separator)
             )
             if rows := list(self._rows(split)):
                 yield Chunk.of_rows(rows, self.places)
 
     def _next_lines(self, lines: Iterator[str]) -> list[str]:
-        batch, size = list[str](), 0
+        batch, size, step = list[str](), 0, chunk_rows(self.places) // _STEPS_IN_A_CHUNK
         for _ in range(_STEPS_IN_A_CHUNK):
-            batch += (some := list(islice(lines, chunk_rows(self.places) // _STEPS_IN_A_CHUNK)))
-            if (size := size + sum(map(len, some))) > MAX_CHUNK_CHARACTERS:
+            batch += (some := list(islice(lines, step)))
+            if (size := size + len("".join(some))) > MAX_CHUNK_CHARACTERS:
                 break
         return batch
 
-    def _tidy_chunk(self, lines: list[str]) -> Chunk | None:
+    def _tidy_chunk(self, lines: list[str], has_quotes: bool) -> Chunk | None:
         """If each line is one whole row, and none is blank or a second header."""
-        if not all(lines):
+        cells = (_quoted_columns if has_quotes else _plain_columns)(lines, self.separator)
+        if len(cells) < len(self.header):
             return None
-        try:
-            # A quote left open in the last line shows by swallowing one more.
-            cells = np.loadtxt(
-                [*lines, lines[0]], object, None, self.separator, quotechar='"', ndmin=2
-            )[:-1]
-        except ValueError:
+        surplus = cells[len(self.header) :]
+        if surplus and (any(map(any, surplus)) or not self._fit([cell[0] for cell in cells])):
             return None
-        width = len(self.header)
-        if len(cells) != len(lines) or cells.shape[1] < width:
-            return None
-        if cells.shape[1] > width and (cells[:, width:].any() or not self._fit(cells[0].tolist())):
-            return None
-        columns: dict[str, Sequence[str]] = {
-            f: cells[:, p].tolist() for f, p in self.places.items()
-        }
+        columns: dict[str, Sequence[str]] = {f: cells[p] for f, p in self.places.items()}
         # A blank row or a second header shows in a column that is seldom empty.
         field = next(f for f in ("polyline", "time", *columns) if f in columns)
         telling = list(map(str.strip, columns[field]))
@@ -187,7 +204,8 @@ class _Splitter:
         """With blank cells added or taken off at the end."""
         width = len(self.header)
         if "".join(cells[width:] + self.header[len(cells) :]).strip():
-            return f"the row has {len(cells)} cells, and the header {width}"
+            header = "--header" if self.options.header else "the header"
+            return f"the row has {len(cells)} cells, and {header} {width}"
         return cells + [""] * (width - len(cells))
 
     def _mended(self, cells: list[str]) -> Row:
@@ -196,9 +214,12 @@ class _Splitter:
             return row
         if mended := realigned(cells, self.header, self.places, self.separator, self.options):
             return mended
-        if isinstance(row, str):
-            return f"{row}, and which is which cannot be told: quote cells with {self.separator!r}"
-        return row
+        if not isinstance(row, str):
+            return row
+        advice = f"quote the cells that hold {self.separator!r}"
+        if self.options.header:
+            advice = f"name every column, even if only with a comma, or {advice}"
+        return f"{row}, and which is which cannot be told: {advice}"
 
     def _fit(self, cells: Sequence[str]) -> bool:
         return cells_fit(cells, self.places, self.separator, self.options)

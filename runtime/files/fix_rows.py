@@ -152,7 +152,11 @@ class FixReader:
             unknown = _unknown_code(chunk.columns["valid"], flags, is_timed)
             if unknown and (column := self._options.columns.get("valid")):
                 raise InputError(f"column {column!r} holds {unknown}, not true or false")
-            self.has_valid_flag[-1] &= not unknown
+            if unknown and all(self.has_valid_flag[1:]):
+                self._options.notify(
+                    f"note: the valid column is not used: {unknown} is neither true nor false"
+                )
+            self.has_valid_flag[-1] = not unknown
             invalid_in[flags == Flags.FALSE] = len(self.has_valid_flag) - 1
         return invalid_in
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 from ..core.ids import id_key
 from .cells import is_missing, number
@@ -11,7 +12,20 @@ _FREE_TEXT = re.compile(
     "addr|street|place|location|name|driver|descr|comment|note|remark|text", re.I
 )
 _LETTER = re.compile(r"[^\W\d_]")
-_MAX_SURPLUS = 100
+_MAX_SURPLUS, _MAX_TEXT_COLUMNS = 100, 6
+
+
+def without_prose_marks(
+    line: str, width: int, places: Mapping[str, int], separator: str, options: ReadOptions
+) -> str:
+    """People put a space after a comma, and exporters do not. If those are the surplus, they go."""
+    mark = separator + " "
+    if '"' in line or not 0 < line.count(mark) == line.count(separator) + 1 - width:
+        return line
+    cells = line.replace(mark, "\n").split(separator)
+    is_unused = not any("\n" in cells[place] for place in places.values())
+    is_prose = is_unused and cells_fit(cells, places, separator, options)
+    return line.replace(mark, " ") if is_prose else line
 
 
 def realigned(
@@ -21,20 +35,26 @@ def realigned(
     separator: str,
     options: ReadOptions,
 ) -> list[str] | None:
-    """The row with its surplus put back into one unused column, if only one reading makes sense."""
+    """The row with its surplus put back into unused columns, if only one reading makes sense."""
     surplus, used = len(cells) - len(header), set(places.values())
     if surplus > _MAX_SURPLUS:
         return None
-    readings = {}
-    for place in set(range(len(header))) - used:
-        stop = place + surplus + 1
-        row = [*cells[:place], separator.join(cells[place:stop]), *cells[stop:]]
-        if cells_fit(row, places, separator, options):
-            readings[place] = row
+    unused = [place for place in range(len(header)) if place not in used]
+    texts = [place for place in unused if _FREE_TEXT.search(header[place])]
 
-    for suspects in (list(readings), [p for p in readings if _FREE_TEXT.search(header[p])]):
-        if len({tuple(readings[place][p] for p in used) for place in suspects}) == 1:
-            return next((readings[p] for p in suspects if _LETTER.search(readings[p][p])), None)
+    def joined(row: list[str], place: int, extra: int) -> list[str]:
+        stop = place + extra + 1
+        return [*row[:place], separator.join(row[place:stop]), *row[stop:]]
+
+    readings = [(place, joined(cells, place, surplus)) for place in unused] + [
+        (first, joined(joined(cells, first, share), second, surplus - share))
+        for first, second in combinations(texts[:_MAX_TEXT_COLUMNS], 2)
+        for share in range(1, surplus)
+    ]
+    fitting = [(p, row) for p, row in readings if cells_fit(row, places, separator, options)]
+    for suspects in (fitting, [(place, row) for place, row in fitting if place in texts]):
+        if len({tuple(row[place] for place in used) for _, row in suspects}) == 1:
+            return next((row for place, row in suspects if _LETTER.search(row[place])), None)
     return None
 
 

@@ -20,7 +20,8 @@ from .cells import is_missing, listed, numbers
 
 POINT, LINE = "point", "line"
 
-_WKT = re.compile(r"\s*(?:SRID=\d+;\s*)?((?:MULTI)?(?:POINT|LINESTRING)\b.*)", re.I | re.S)
+_WKT = re.compile(r"\s*(?:SRID=\d+;\s*)?((?:MULTI)?(?:POINT|LINESTRING)Z?M?\b.*)", re.I | re.S)
+_BARE_PAIR = re.compile(r"\s*(-?\d+\.\d+)(?:\s*[,;]\s*|\s+)(-?\d+\.\d+)\s*")
 _HEX = re.compile(r"\s*(?:\\x|0x)?(0[01](?:[0-9a-f]{2}){8,}+)\s*", re.IGNORECASE)
 _ENCODED = re.compile(r"(?:(?:[_-~]{0,6}+[?-^]){2})++")  # Pairs of numbers, five bits a letter.
 _GEOJSON_TYPES = ("Point", "LineString", "MultiPoint", "MultiLineString")
@@ -37,7 +38,8 @@ def kind_of(cells: Sequence[Any], *, is_named: bool) -> str | None:
     for cell in cells:
         with suppress(BadTripError):
             if (shape := _shapes([cell])[0]) is not None:
-                kinds.add(POINT if shape.geom_type == "Point" else LINE)
+                parts = getattr(shape, "geoms", [shape])
+                kinds.add(POINT if [part.geom_type for part in parts] == ["Point"] else LINE)
             elif is_geojson(value := _value(cell)):
                 if value["type"] in _GEOJSON_TYPES:
                     kinds.add(POINT if value["type"] == "Point" else LINE)
@@ -51,9 +53,7 @@ def positions(cells: Sequence[Any], latitude_first: bool) -> Floats:
     import shapely
 
     shapes = _shapes(cells)
-    is_point = (shapely.get_type_id(shapes) == shapely.GeometryType.POINT) & ~shapely.is_empty(
-        shapes
-    )
+    is_point = shapely.get_num_coordinates(shapes) == 1
     points = np.full((len(cells), 2), np.nan)
     points[is_point] = shapely.get_coordinates(shapes[is_point])
     for row in np.flatnonzero(shapely.is_missing(shapes)).tolist():
@@ -90,7 +90,10 @@ def fixes(cell: Any, latitude_first: bool) -> Any:
 
 
 def _value(cell: Any) -> Any:
-    return (_decoded(cell) or listed(cell)) if isinstance(cell, str) else cell
+    if not isinstance(cell, str):
+        return cell
+    pair = _BARE_PAIR.fullmatch(cell)
+    return pair.groups() if pair else _decoded(cell) or listed(cell)
 
 
 def _is_position(value: Any) -> bool:

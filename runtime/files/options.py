@@ -32,6 +32,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if set(map(id_key, self.hired)) & set(map(id_key, self.vacant)):
             raise InputError("--hired and --vacant share a code")
+        if self.time_format and "%p" in self.time_format and "%H" in self.time_format:
+            raise InputError("--time-format would ignore AM and PM: with %p, the hour is %I")
 
     @cached_property
     def is_hired(self) -> dict[str | None, bool]:

@@ -36,6 +36,12 @@ class Reader:
         self.left_out: Counter[str] = Counter()
         self.now_s: float | None = None
 
+    @property
+    def has_pairs(self) -> bool:
+        """Whether the latest file's positions are pairs, whose order an option can change."""
+        latest = next(reversed(self.mappings.values()), {})
+        return "polyline" in latest or "geometry" in latest
+
     def finished(self, sources: Iterable[Source]) -> Iterator[Trips]:
         """Trips whose last fix is their destination. The others are counted in `left_out`."""
         with FixLog(self._options, self.clock, self._area) as log:

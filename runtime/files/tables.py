@@ -31,7 +31,7 @@ def open_table(
     """Open a table whose header `match` accepts. Errors, the caller's too, get the file's name."""
     name = "standard input" if source == "-" else str(source)
     try:
-        if Path(source).suffix.lower() in (".parquet", ".pq"):
+        if Path(source).suffix.lower() in (".parquet", ".pq", ".geoparquet"):
             from .parquet_table import parquet_table
 
             Path(source).stat()  # DuckDB would take a missing file's name for an address.
@@ -81,4 +81,6 @@ def _text_table(name: str, blocks: Iterator[str], match: Matcher, options: ReadO
             return json_table(name, map(json_object, records), match)
         if options.header or match(header_cells(line)[1], ()) is not None:
             break
+        if number and line.strip() in ("{", "["):
+            raise InputError(f"it cannot be read as JSON: it begins {head[0].strip()[:60]!r}")
     return csv_table(name, head, lines, match, options)

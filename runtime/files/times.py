@@ -25,6 +25,9 @@ from .options import ReadOptions
 EARLIEST_S = 631_152_000
 _UNITS_PER_SECOND = (1, 10**3, 10**6, 10**9)
 _EPOCH = datetime(1970, 1, 1)
+# The days on which spreadsheets, `strptime` and databases put a time that has no date.
+_NO_DATES = {date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1), date(1970, 1, 1)}
+_FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 32_874, 73_051  # 1990 to 2100.
 _FEW_CELLS = 16
 _LOCAL_DATE = re.compile(r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b|(?=.*\d\d\d\d).*[A-Za-z]{3}.*\d:\d\d")
 _YEAR_FIRST = re.compile(
@@ -77,15 +80,19 @@ class TimeReader:
 
         Raises BadTripError for a bad cell, and InputError if the whole column is ambiguous.
         """
-        if isinstance(cell, datetime):
-            return self._placed(cell)
         if is_missing(cell):
             return math.nan
         is_formatted = self._format and isinstance(cell, str)
         if not is_formatted and not math.isnan(value := number(cell)):
             return _from_number(value, cell, column)
         day = id_text(self._date if is_missing(day) else day)
-        return self._placed(self._moment(str(cell).strip(), day, column))
+        day = day and _MIDNIGHT.sub("", day)
+        moment = (
+            cell if isinstance(cell, datetime) else self._moment(str(cell).strip(), day, column)
+        )
+        if moment.date() in _NO_DATES and (day or moment.year < 1970):
+            moment = _iso(str(moment.timetz()), day, column)
+        return self._placed(moment)
 
     def _quick_seconds(self, cells: Sequence[Any], dates: Sequence[Any] | None) -> Floats:
         """NaN leaves a cell to `seconds`. An odd cell slows only the few around it."""
@@ -118,7 +125,7 @@ class TimeReader:
         if is_local:
             quarters, rows = np.unique(seconds // QUARTER_HOUR_S, return_inverse=True)
             seconds -= np.array(list(map(self._offset_s, quarters.tolist())))[rows]
-        return np.where((seconds >= 0) & (seconds <= LATEST_S), seconds, np.nan)
+        return np.where((seconds >= EARLIEST_S) & (seconds <= LATEST_S), seconds, np.nan)
 
     def _quarter_offset_s(self, quarter: float) -> float:
         """How far the zone's clocks are ahead through a local quarter hour. NaN if they change."""
@@ -130,26 +137,9 @@ class TimeReader:
         return math.nan
 
     def _parsed(self, text: str, day: str | None, column: str) -> datetime:
-        day = day and _MIDNIGHT.sub("", day)
         if self._format:
             return _formatted(text, day, self._format, column)
-        if _TIME_OF_DAY.fullmatch(text):
-            if not day:
-                advice = "give its day with --date YYYY-MM-DD, or --column date=NAME"
-                raise _bad_time(text, column, f"is not a time without a date: {advice}")
-            text = f"{day} {text}"
-        try:
-            moment = datetime.fromisoformat(strict := _strict(text))
-        except ValueError:
-            if _LOCAL_DATE.match(text[:60]) or text.upper().endswith((" AM", " PM")):
-                raise InputError(
-                    f"column {column!r} holds dates like {text[:40]!r}, which are not ISO 8601: "
-                    "say how to read them, as in --time-format '%d/%m/%Y %H:%M:%S'"
-                ) from None
-            raise _bad_time(text, column, "is not a time; see --time-format") from None
-        if len(strict) <= len("2014-03-04"):
-            raise _bad_time(text, column, "has no time of day")
-        return moment
+        return _iso(text, day, column)
 
     def _placed(self, moment: datetime) -> float:
         if moment.tzinfo is None:
@@ -172,6 +162,28 @@ class TimeReader:
         return seconds
 
 
+def _iso(text: str, day: str | None, column: str) -> datetime:
+    if _TIME_OF_DAY.fullmatch(text):
+        if not day:
+            advice = "give its day with --date YYYY-MM-DD, or --column date=NAME"
+            raise _bad_time(text, column, f"is not a time without a date: {advice}")
+        text = f"{day} {text}"
+    try:
+        moment = datetime.fromisoformat(strict := _strict(text))
+    except ValueError:
+        has_half_day = text.upper().endswith(("AM", "PM"))
+        if _LOCAL_DATE.match(text[:60]) or has_half_day:
+            clock = "%I:%M:%S %p" if has_half_day else "%H:%M:%S"
+            raise InputError(
+                f"column {column!r} holds dates like {text[:40]!r}, which are not ISO 8601: "
+                f"say how to read them, as in --time-format '%d/%m/%Y {clock}'"
+            ) from None
+        raise _bad_time(text, column, "is not a time; see --time-format") from None
+    if len(strict) <= len("2014-03-04"):
+        raise _bad_time(text, column, "has no time of day")
+    return moment
+
+
 def _strict(text: str) -> str:
     """2014/2/4 8:59:3 UTC as 2014-02-04T08:59:03Z."""
     if found := _YEAR_FIRST.match(text):
@@ -181,18 +193,14 @@ def _strict(text: str) -> str:
 
 
 def _formatted(text: str, day: str | None, pattern: str, column: str) -> datetime:
-    """The pattern may cover the cell, the date and the cell, or the cell with an ISO date."""
+    """The pattern may cover the cell, or the date and the cell."""
     try:
-        try:
-            moment = datetime.strptime(text, pattern)
-        except ValueError:
-            return datetime.strptime(f"{day} {text}", pattern)
-        if day and moment.date() == date(1900, 1, 1):  # What strptime gives for no date.
-            return datetime.combine(date.fromisoformat(_strict(day)), moment.timetz())
+        with suppress(ValueError):
+            return datetime.strptime(text, pattern)
+        return datetime.strptime(f"{day} {text}", pattern)
     except (ValueError, re.error):
         shown = f"{day} {text}" if day else text
         raise _bad_time(shown, column, f"does not fit --time-format {pattern}") from None
-    return moment
 
 
 def _from_number(value: float, cell: object, column: str) -> float:
@@ -205,7 +213,10 @@ def _from_number(value: float, cell: object, column: str) -> float:
     for units in _UNITS_PER_SECOND:
         if EARLIEST_S * units <= value <= LATEST_S * units:
             return value / units
-    raise _bad_time(cell, column, "is not a Unix time from 1990 to 2100; see --time-format")
+    advice = "see --time-format"
+    if _FIRST_SPREADSHEET_DAY < value < _LAST_SPREADSHEET_DAY and value % 1:
+        advice = "if it is a spreadsheet's count of days, format it as yyyy-mm-dd hh:mm:ss"
+    raise _bad_time(cell, column, f"is not a Unix time from 1990 to 2100; {advice}")
 
 
 def _bad_time(cell: object, column: str, fault: str) -> BadTripError:

@@ -21,6 +21,7 @@ _QUICK_TO_UNPACK_BYTES = 1_000_000_000
 _BLOCK_CHARACTERS = 1 << 18
 
 _WORKBOOK = "it is a workbook: in the spreadsheet program, save the sheet as CSV UTF-8"
+_TO_GEOJSON = "convert it, as with `ogr2ogr out.geojson FILE`"
 # What a file's first bytes show it to be, whatever its name.
 _OTHER_KINDS = {
     rb"PK\x03\x04.*(xl/|\[Content_Types\]|mimetype)": _WORKBOOK,
@@ -28,7 +29,9 @@ _OTHER_KINDS = {
     rb"\W*<(.*<)?(\w+:)?gpx\b": "it is a GPX file: convert it, as with "
     "`ogr2ogr -f CSV -lco GEOMETRY=AS_WKT out.csv in.gpx track_points`, "
     "and read that with --column trip_id=track_fid",
-    rb"\W*<(.*<)?kml\b": "it is a KML file: convert it, as with `ogr2ogr out.geojson in.kml`",
+    rb"\W*<(.*<)?kml\b": f"it is a KML file: {_TO_GEOJSON}",
+    rb"SQLite format 3\0": f"it is a GeoPackage or another SQLite database: {_TO_GEOJSON}",
+    rb"\0\0'\n": f"it is a shapefile: {_TO_GEOJSON}",
     rb"PK\x03\x04": "it is a zip archive: give it a name that ends in .zip",
     rb"\x1f\x8b": "it is packed with gzip: give it a name that ends in .gz",
     rb"PAR1\x15": "it is Parquet: give it a name that ends in .parquet",

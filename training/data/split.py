@@ -14,6 +14,7 @@ MAX_VALIDATION_TRIPS = 15_000
 MIN_DAYS_TO_HOLD_OUT_LATEST = 7
 # So few trips, so long before or after the others, come from a wrong clock.
 _WILD_GAP_S, _WILD_SHARE = 30 * DAY_S, 0.01
+_LONE_GAP_S, _LONE_TRIPS = 2 * DAY_S, 2
 
 
 class Split(NamedTuple):
@@ -24,9 +25,16 @@ class Split(NamedTuple):
 
 
 def wildly_dated(starts_s: Floats) -> Bools:
+    few = max(1, _WILD_SHARE * np.count_nonzero(~np.isnan(starts_s)))
+    lone = min(few, _LONE_TRIPS)
+    return _outlying(starts_s, _WILD_GAP_S, few) | _outlying(starts_s, _LONE_GAP_S, lone)
+
+
+def _outlying(starts_s: Floats, gap_s: float, few: float) -> Bools:
+    """The trips before and after all the periods that have more than a few."""
     ordered_s = np.sort(starts_s[~np.isnan(starts_s)])
-    periods = np.split(ordered_s, np.flatnonzero(np.diff(ordered_s) > _WILD_GAP_S) + 1)
-    real = [period for period in periods if len(period) > max(1, _WILD_SHARE * len(ordered_s))]
+    periods = np.split(ordered_s, np.flatnonzero(np.diff(ordered_s) > gap_s) + 1)
+    real = [period for period in periods if len(period) > few]
     if 2 * sum(map(len, real)) <= len(ordered_s):  # The trips are thin on the ground throughout.
         return np.zeros(len(starts_s), dtype=bool)
     wild: Bools = (starts_s < real[0][0]) | (starts_s > real[-1][-1])

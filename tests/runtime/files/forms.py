@@ -3,6 +3,7 @@
 import json
 import struct
 from datetime import UTC, datetime
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from zoneinfo import ZoneInfo
@@ -98,10 +99,10 @@ def _flickering(folder, rows):
     return clean_log(folder, rows)
 
 
-def _marked_invalid(folder, rows):
-    marked = [[*row, "true"] for row in rows]
+def _marked_invalid(folder, rows, words=("true", "false")):
+    marked = [[*row, words[0]] for row in rows]
     marked += [
-        [cab, time + 1, 50.3, 10.3, flag, "false"] for cab, time, *_, flag in rows[::5] if flag
+        [cab, time + 1, 50.3, 10.3, flag, words[1]] for cab, time, *_, flag in rows[::5] if flag
     ]
     return [city.write_rows(folder / "form.csv", [[*HEADER, "valid"], *marked])]
 
@@ -131,10 +132,23 @@ LOGS = {
     ),
     "flickers": _flickering,
     "invalid fixes": _marked_invalid,
+    "invalid fixes, from a German spreadsheet": partial(_marked_invalid, words=("WAHR", "FALSCH")),
     "valid holds no flag": _csv(" ".join([*HEADER, "valid"]), lambda *r: [*r, r[1] // 15 % 3]),
     "unquoted address": _text(
         _under("id,taxi_id,protocol,time,latitude,longitude,speed,address,occupied,battery"),
         lambda c, t, y, x, f: f"1,{c},osmand,{t},{y},{x},3.5,{_ADDRESSES[t // 15 % 4]},{f},",
+    ),
+    "unquoted address, and an empty last cell": _text(
+        _under("taxi_id,time,latitude,longitude,address,accuracy,occupied,alarm"),
+        lambda c, t, y, x, f: f"{c},{t},{y},{x},Markt, Altstadt,0.0,{f},",
+    ),
+    "two columns of unquoted text": _text(
+        _under("address,taxi_id,driver,time,latitude,longitude,street,occupied,note"),
+        lambda c, t, y, x, f: f"Markt, Hof,{c},Ana,{t},{y},{x},Am Tor, 1, Hof,{f},late, again",
+    ),
+    "two columns of unquoted text, no spaces": _text(
+        _under("address,time,taxi_id,occupied,latitude,longitude,note"),
+        lambda c, t, y, x, f: f"Markt,Hof,{t},{c},{f},{y},{x},late,again",
     ),
     "unquoted text first": _text(
         _under("comment;taxi_id;time;latitude;longitude;occupied"),
@@ -149,6 +163,7 @@ LOGS = {
         "\n".join, lambda c, t, y, x, f: f"  {c}\t{t} {y:<12} {x}  {f} ", *_NAMES
     ),
     "spaces under a header": _csv(" ".join(HEADER), lambda *row: row, delimiter=" "),
+    "spaces under a comment's mark": _csv(" ".join(["#", *HEADER]), lambda *r: r, delimiter=" "),
     "spaces, and one in the time": _text(
         "\n".join,
         lambda c, t, y, x, f: f"{c} {_local(t):%Y-%m-%d %H:%M:%S} {y} {x} {f}",
@@ -159,6 +174,12 @@ LOGS = {
     "a date at midnight": _csv(
         _SPLIT, lambda c, t, *r: [c, f"{_local(t):%Y/%m/%d} 00:00:00", _local(t).time(), *r]
     ),
+    **{
+        f"a time on {no_date}": _csv(
+            _SPLIT, lambda c, t, *r, on=no_date: [c, _local(t).date(), f"{on} {_local(t):%T}", *r]
+        )
+        for no_date in ("1899-12-30", "1970-01-01")
+    },
     "a date with no marks": _csv(
         _SPLIT, lambda c, t, *r: [c, f"{_local(t):%Y%m%d}", _local(t).time(), *r]
     ),
@@ -185,6 +206,19 @@ LOGS = {
         *("--date", DAY, "--time-format", "%H%M%S"),
     ),
     "WKT": _csv(_SHAPED, lambda c, t, y, x, f: [c, t, f"POINT ({x} {y})", f]),
+    "WKT, each a multipoint": _csv(
+        _SHAPED, lambda c, t, y, x, f: [c, t, f"MULTIPOINT(({x} {y}))", f]
+    ),
+    "WKT, after many rows with none": lambda folder, rows: _csv(_SHAPED, lambda *row: row)(
+        folder,
+        [[99, rows[0][1] + second, "", 0] for second in range(20)]
+        + [[c, t, f"POINT ({x} {y})", f] for c, t, y, x, f in rows],
+    ),
+    "a bare pair": _csv(
+        "taxi_id time location occupied",
+        lambda c, t, y, x, f: [c, t, f"{y},{x}", f],
+        "--latitude-first",
+    ),
     "EWKT under any name": _csv(
         "taxi_id time ort occupied",
         lambda c, t, y, x, f: [c, t, f"SRID=4326;POINT Z({x} {y} 9)", f],
@@ -264,6 +298,11 @@ def _measured(cab, start, points):
     return [cab, f"LINESTRING ZM ({fixes})"]
 
 
+def _with_times(cab, start, points):
+    fixes = ",".join(f"{x} {y} {start + 15 * n}" for n, (x, y) in enumerate(points))
+    return [cab, f"SRID=4326;LINESTRINGM({fixes})"]
+
+
 clean_trips = _traces(json.dumps, name="polyline")
 
 # Each takes rows of cab, start time and points.
@@ -272,6 +311,7 @@ TRIPS = {
     "WKT as the polyline": _traces(lambda p: shapely.MultiLineString([p]).wkt, name="polyline"),
     "WKT under any name": _traces(lambda p: shapely.LineString(p).wkt, name="route"),
     "WKT with measures": _csv("taxi_id geom", _measured),
+    "PostGIS's EWKT with times": _csv("taxi_id geom", _with_times),
     "WKT, latitude first": _traces(
         lambda p: shapely.LineString([q[::-1] for q in p]).wkt, "--latitude-first"
     ),

@@ -1,5 +1,7 @@
 """Every form of a file gives what its clean form gives."""
 
+import json
+
 import click
 import numpy as np
 import pytest
@@ -74,3 +76,18 @@ def test_a_log_is_answered_as_its_clean_form(tmp_path, clean, form):
 @pytest.mark.parametrize("form", forms.TRIPS)
 def test_a_file_of_trips_is_answered_as_the_clean_log(tmp_path, clean, form):
     assert predict(*forms.TRIPS[form](tmp_path, forms.trip_rows(UNDER_WAY))).rows == clean
+
+
+def test_a_list_of_trip_ids_names_its_trip_and_an_empty_one_none():
+    fix = {"vehicle_id": "a", "location": {"lat": 50, "lng": 10}}
+    records = [
+        fix | {"timestamp": 1000 * (city.FIRST_START + second), "trip_ids": ids}
+        for second, ids in enumerate([[], ["x"], ["x"], None])
+    ]
+    rows = predict(stdin=json.dumps({"telemetry": records})).rows
+    assert [(row["trip_id"], row["as_of"]) for row in rows] == [("x", str(city.FIRST_START + 2))]
+
+
+def test_a_valid_column_that_holds_no_flags_is_said_to_be_unused(tmp_path):
+    result = predict(*forms.LOGS["valid holds no flag"](tmp_path, HIRED_ROWS))
+    assert result.err.count("the valid column is not used") == 1

@@ -28,7 +28,7 @@ def days(trips):
     return (trips.begin_times() - city.FIRST_START) / DAY_S
 
 
-@pytest.mark.parametrize("off_s", [19 * YEAR_S, 60 * DAY_S, -20 * YEAR_S])
+@pytest.mark.parametrize("off_s", [19 * YEAR_S, 60 * DAY_S, 20 * DAY_S, -20 * YEAR_S])
 @pytest.mark.parametrize("holdout_days", [None, 2])
 def test_a_trip_with_a_wild_date_costs_only_itself(off_s, holdout_days):
     trips = spaced(300, 3600)

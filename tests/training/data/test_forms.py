@@ -1,9 +1,11 @@
-"""Training counts the same trips in every form of a file."""
+"""Training and evaluation find the same trips in every form of a file."""
+
+import json
 
 import pytest
 
 from ... import city
-from ...helpers import command
+from ...helpers import JOINT_MODEL, command
 from ...runtime.files import forms
 
 TRIPS = forms.simulate(130, 2)
@@ -30,3 +32,22 @@ def test_a_dry_run_counts_the_same_in_every_form(tmp_path_factory, clean, others
     assert expected
     for name, save in others.items():
         assert counts(save(tmp_path_factory.mktemp("form"), rows)) == expected, name
+
+
+def test_evaluation_takes_the_reading_options_and_known_destinations(tmp_path):
+    rows = [
+        [trip.start_time, [point[::-1] for point in trip.points], *trip.points[-1]]
+        for trip in TRIPS[:20]
+    ]
+    header = "start,polyline,destination_longitude,destination_latitude"
+    file = city.write_rows(tmp_path / "trips.csv", rows)
+
+    def evaluate(*options):
+        return command(
+            "training.evaluate", JOINT_MODEL, file, "--json", "--header", header, *options
+        )
+
+    evaluate().assert_refused("try --latitude-first")
+    blind = json.loads(evaluate("--latitude-first").out)
+    told = json.loads(evaluate("--latitude-first", "--known-destinations").out)
+    assert told["mean_km"] < 0.001 < 0.1 < blind["mean_km"]
