@@ -73,7 +73,8 @@ class Piles:
     def add(self, fixes: Fixes) -> None:
         self._held.append(fixes)
         self._held_rows += len(fixes)
-        if self._held_rows > ROWS_IN_MEMORY:
+        # Once the log is known to be long, small deals are quicker: they reuse their memory.
+        if self._held_rows > (ROWS_IN_MEMORY if self._file is None else ROWS_IN_MEMORY // 8):
             self._deal()
 
     def __iter__(self) -> Iterator[Fixes]:
