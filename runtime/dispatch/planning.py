@@ -19,12 +19,14 @@ from .drives import Drives
 from .jobs import HOLD, SEND, WAIT, Jobs, Step
 from .pairing import best_pairs
 
-EMPTY_WEIGHT = 2.0
+EMPTY_WEIGHT = 1.5
 
-_NEW_JOB_WORTH_S = 700
-_HORIZON_S = 900  # A cab that comes free later than this is no reason to wait.
+_NEW_JOB_WORTH_S = 950
+# A held job takes the best of the cabs that come free, so it drives less than one cab suggests.
+_HELD_DRIVE_SHARE = 0.82
+_HORIZON_S = 1000  # A cab that comes free later than this is no reason to wait.
 # For each second that a job has waited, it is worth this much more, and a hold this much less.
-_AGEING, _HOLD_AGEING = 0.6, 0.04
+_AGEING, _HOLD_AGEING = 0.7, 0.03
 # Past this wait, fairness comes first: each further second adds one to both of those.
 _OVERDUE_S = 900
 _OLDEST_S = 86_400  # More age than this would only drown the drives in rounding.
@@ -79,7 +81,7 @@ class _Planner:
                 break
             is_due |= newly
 
-        answers = self._answers(self._with_long_holds(pairs, is_due))
+        answers = self._answers(self._with_leftovers(pairs, is_due))
         for column, row in enumerate(self._jobs.rows):
             if column in answers:
                 yield Step(self._jobs.ids[row], *answers[column])
@@ -96,11 +98,10 @@ class _Planner:
         overdue_s = np.maximum(ages_s - _OVERDUE_S, 0)
         # Age makes up for the reluctance to drive, so it counts for more as that does.
         worths_s = _NEW_JOB_WORTH_S + _AGEING * (1 - self._wait_weight) * ages_s + overdue_s
-        # A cab with nothing better to do goes even to a job that is not worth the drive.
-        send_s = np.maximum(worths_s - self._from_idle_s, _faint(self._from_idle_s))
+        send_s = np.maximum(worths_s - self._from_idle_s, 0)
 
         hold_worths_s = (worths_s - _HOLD_AGEING * ages_s - overdue_s).astype(np.float32)
-        from_places_s = hold_worths_s - self._from_places_s.astype(np.float32, copy=False)
+        from_places_s = hold_worths_s - _HELD_DRIVE_SHARE * self._from_places_s.astype(np.float32)
         waits_s = np.where(self._free_s < _HORIZON_S, self._wait_weight * self._free_s, np.inf)
         hold_s = self._mean_over_futures(from_places_s, less_s=waits_s.astype(np.float32))
         return np.where(self._can_go, np.concatenate([hold_s, send_s]), 0)
@@ -132,17 +133,18 @@ class _Planner:
         is_early: Bools = self._jobs.due_in_s > lead_s
         return ~is_early
 
-    def _with_long_holds(self, pairs: _Pairs, is_due: Bools) -> _Pairs:
-        """Jobs left over get the busy cabs left over, so that customers can be told a time."""
+    def _with_leftovers(self, pairs: _Pairs, is_due: Bools) -> _Pairs:
+        """Jobs that are worth no cab's while still get the cheapest of those left over."""
         is_left, is_spare = is_due.copy(), np.ones(len(self._taxi_ids), dtype=bool)
         is_left[pairs.jobs], is_spare[pairs.cabs] = False, False
-        jobs, cabs = np.flatnonzero(is_left), np.flatnonzero(is_spare[: self._busy])
+        jobs, cabs = np.flatnonzero(is_left), np.flatnonzero(is_spare)
         if not (len(jobs) and len(cabs)):
             return pairs
-        arrivals_s = (
-            self._mean_drives_s(jobs)[cabs] + np.median(self._free_s[cabs], axis=1)[:, None]
-        )
-        rows, columns = best_pairs(_faint(arrivals_s) * self._can_go[cabs][:, jobs])
+        # An overdue job minds each second of waiting more, until it takes any idle cab.
+        wait_weights = self._wait_weight + np.maximum(self._ages_s()[jobs] / _OVERDUE_S - 1, 0)
+        waits_s = np.median(self._free_s, axis=1)[:, None] * wait_weights
+        costs_s = np.concatenate([self._mean_drives_s(jobs) + waits_s, self._from_idle_s[:, jobs]])
+        rows, columns = best_pairs(self._can_go[cabs][:, jobs] / (_NEW_JOB_WORTH_S + costs_s[cabs]))
         return _Pairs(np.append(pairs.cabs, cabs[rows]), np.append(pairs.jobs, jobs[columns]))
 
     def _answers(self, pairs: _Pairs) -> dict[int, tuple[str, str, float, float, float]]:
@@ -176,9 +178,3 @@ class _Planner:
         if not self._can_go[:, column].any():
             return "no cab has a way to the pickup"
         return "the cabs that could come are all needed for other jobs"
-
-
-def _faint(costs_s: Floats) -> Floats:
-    """A gain of under a second, which outbids nothing but still prefers the lesser cost."""
-    gains_s: Floats = _NEW_JOB_WORTH_S / (_NEW_JOB_WORTH_S + costs_s)
-    return gains_s

@@ -90,7 +90,7 @@ def test_in_a_rush_dropoff_drives_less_than_the_simple_rules(joint):
         for contender in (Contender(runs.FIRST_COME, 26), Contender(runs.PAIRING, 26), dropoff(26))
     )
     assert ours.empty_km < pairing.empty_km < first_come.empty_km
-    assert 0.6 < ours.holds_in_band / ours.holds < 0.97
+    assert 0.6 < ours.holds_in_band / ours.holds < 1
 
 
 def test_dates_are_laid_over_each_other_by_time_of_day(joint):

@@ -21,7 +21,7 @@ DROPOFF, TRUE_ENDINGS = "dropoff", "true_endings"
 
 Setting = tuple[tuple[str, float], ...]
 
-_WEIGHTS: list[Setting] = [(("empty_weight", weight),) for weight in (0.25, 1, 2, 4, 8)]
+_WEIGHTS: list[Setting] = [(("empty_weight", weight),) for weight in (0.25, 0.75, 1.5, 4)]
 # What tuning chooses from, and what the trade-off chart runs through.
 SETTINGS: dict[str, list[Setting]] = {
     CAPPED: [
