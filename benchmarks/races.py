@@ -50,7 +50,10 @@ class Release:
         assert found.loader
         package = sys.modules[found.name] = importlib.util.module_from_spec(found)
         found.loader.exec_module(package)
-        return cls(package, package.Predictor(*[model] * (model != BUNDLED_MODEL)))
+        try:
+            return cls(package, package.Predictor(*[model] * (model != BUNDLED_MODEL)))
+        except package.ModelError as error:
+            raise InputError(f"{path}: {error}") from None
 
     def batches(self, trips: Trips, kind: str, size: int) -> list[Any]:
         parts = _parts(trips, size)
@@ -124,8 +127,9 @@ def _bare_run(predictor: Predictor, parts: list[Trips]) -> Work:
     """The floor under a call: onnxruntime alone, on tensors that are ready."""
     model = model_of(predictor)
     if len(parts[0]) == 1:
-        ready = model.one_trip.encode(Trip([model.spec.origin]))[0]
-        return partial(model.one_trip.bind(), ready)
+        ready: list[float] = []
+        elapsed_s, _ = model.one_trip.encode(Trip([model.spec.origin]), ready, ready)
+        return partial(model.one_trip.run, 1, [*ready, elapsed_s])
     feeds = [model.encoder.encode(part)[0] for part in parts]
     return rotating(partial(model.session.run_in_chunks, model.outputs), feeds)
 

@@ -10,7 +10,7 @@ from .core.clock import Instant, required_seconds
 from .core.geo import positions
 from .core.ids import Id, id_text
 from .core.predictions import Prediction, Predictions
-from .core.trips import Trip, Trips, as_columns
+from .core.trips import Trip, Trips
 from .dispatch.forecast import Forecast
 from .engine.model import Model
 from .engine.spec import ModelInfo
@@ -63,7 +63,7 @@ class Predictor:
         idle, model = {} if idle is None else idle, self._model
         return Forecast(
             model,
-            *model.predict_many(as_columns(trips), with_distribution=True),
+            *model.predict_many(model.columns(trips), with_distribution=True),
             now_s=now_s,
             idle_ids=np.fromiter(map(id_text, idle), object, len(idle)),
             idle_points=positions(lambda: list(idle.values()), "idle positions"),

@@ -3,6 +3,7 @@
 import math
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -75,7 +76,8 @@ def calendars(seconds: Floats, zone: ZoneInfo) -> Ints:
     quarters = np.where(np.isnan(seconds), -1, seconds / QUARTER_HOUR_S).astype(np.int64)
     distinct, rows = np.unique(quarters, return_inverse=True)
     table = [_quarter_calendar(q, zone) if q >= 0 else UNKNOWN_CALENDAR for q in distinct.tolist()]
-    return np.array(table, dtype=np.int64).reshape(-1, len(CALENDAR_FIELDS)).take(rows, axis=0)
+    flat = np.fromiter(chain.from_iterable(table), np.int64)
+    return flat.reshape(-1, len(CALENDAR_FIELDS)).take(rows, axis=0)
 
 
 # Zones differ from UTC by whole quarter hours, so a UTC quarter has one local calendar.

@@ -3,6 +3,7 @@
 import re
 import reprlib
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,8 @@ def id_text(value: object) -> str | None:
         text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
     except RecursionError:
         return reprlib.repr(value)
-    if text.isdigit():
-        return text
+    if text.isalnum():
+        return None if text in MISSING_WORDS else text
     text = text.strip(_PADDING)
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return whole[1]
@@ -53,7 +54,7 @@ class Vocabulary:
 
     def __init__(self, known: Iterable[str]) -> None:
         self._rows: dict[object, int] = {key: row for row, key in enumerate(known, start=1)}
-        self._rows[None] = UNKNOWN_ROW
+        self._rows[None] = self._rows[""] = UNKNOWN_ROW
         # The usual spellings then need no tidying.
         for key, row in list(self._rows.items()):
             if isinstance(key, str) and key.isdecimal() and len(key) < 20 and str(int(key)) == key:
@@ -69,4 +70,10 @@ class Vocabulary:
         if isinstance(values, np.ndarray) and values.dtype != object:
             distinct, where = np.unique(values, return_inverse=True)
             return self.rows(distinct.tolist())[where]
-        return np.fromiter(map(self.row, values), dtype=np.int64, count=len(values))
+        try:
+            rows = np.fromiter(map(self._rows.get, values, repeat(-1)), np.int64, len(values))
+        except TypeError:  # An id that cannot be hashed, such as a list.
+            rows = np.full(len(values), -1)
+        untidy = np.flatnonzero(rows < 0).tolist()
+        rows[untidy] = [self.row(values[place]) for place in untidy]
+        return rows

@@ -1,7 +1,7 @@
 """Answers: one as an object, many as columns."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, overload
@@ -9,9 +9,9 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from . import status
 from .arrays import Bools, Floats, Objects, filled
 from .ids import id_text
+from .status import OK, STALE
 
 
 @dataclass(slots=True)
@@ -43,9 +43,16 @@ LABELS, NUMBER_FIELDS = FIELDS[:2], FIELDS[2:-2]
 class Predictions(Sequence[Prediction]):
     """An array for each field of Prediction, in the trips' order. An unknown number is NaN."""
 
-    def __init__(self, count: int, labels: dict[str, NDArray[Any]]) -> None:
+    def __init__(
+        self,
+        count: int,
+        labels: Mapping[str, NDArray[Any] | list[Any]],
+        values: Sequence[float] | None = None,
+    ) -> None:
+        """`values` has the NUMBER_FIELDS' columns end to end."""
         self._labels = {name: labels[name].copy() for name in LABELS if name in labels}
-        numbers = np.full((len(NUMBER_FIELDS), count), np.nan)
+        shape = len(NUMBER_FIELDS), count
+        numbers = np.full(shape, np.nan) if values is None else np.array(values).reshape(shape)
         self.latitude: Floats = numbers[0]
         self.longitude: Floats = numbers[1]
         self.radius_m: Floats = numbers[2]
@@ -53,14 +60,20 @@ class Predictions(Sequence[Prediction]):
         self.remaining_low_s: Floats = numbers[4]
         self.remaining_high_s: Floats = numbers[5]
         self.as_of: Floats = numbers[6]
-        self.status: Objects = filled(count, status.OK)
-        self.message: Objects = filled(count, None)
 
     @property
     def ok(self) -> Bools:
         return ~np.isnan(self.latitude)
 
-    # Ids become text only when they are read, so that arrays in make no object for each trip.
+    # Columns of objects are made only when they are read.
+    @cached_property
+    def status(self) -> Objects:
+        return filled(len(self), OK)
+
+    @cached_property
+    def message(self) -> Objects:
+        return filled(len(self), None)
+
     @cached_property
     def trip_id(self) -> Objects:
         return self._text("trip_id")
@@ -70,7 +83,7 @@ class Predictions(Sequence[Prediction]):
         return self._text("taxi_id")
 
     def __len__(self) -> int:
-        return len(self.status)
+        return len(self.latitude)
 
     @overload
     def __getitem__(self, index: int) -> Prediction: ...
@@ -86,9 +99,10 @@ class Predictions(Sequence[Prediction]):
         return map(_prediction, zip(*columns, strict=True))
 
     def _text(self, name: str) -> Objects:
-        if name not in self._labels:
+        if (ids := self._labels.get(name)) is None:
             return filled(len(self), None)
-        return np.fromiter(map(id_text, self._labels[name].tolist()), object, len(self))
+        plain = ids if isinstance(ids, list) else ids.tolist()
+        return np.fromiter(map(id_text, plain), object, len(self))
 
 
 def points_of(answers: Predictions) -> Floats:
@@ -99,7 +113,7 @@ def points_of(answers: Predictions) -> Floats:
 def mark_stale(predictions: Predictions, now_s: float, stale_after_s: float) -> None:
     """Flag the answers whose last fix is too old to trust. They keep their numbers."""
     for row in np.flatnonzero(now_s - predictions.as_of > stale_after_s):
-        predictions.status[row] = status.STALE
+        predictions.status[row] = STALE
         predictions.message[row] = f"no fix for {now_s - predictions.as_of[row]:.0f} s"
 
 

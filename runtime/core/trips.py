@@ -1,11 +1,12 @@
 """One trip as an object, and many trips as columns."""
 
 import struct
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Sequence, Sized
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
+from functools import reduce
 from itertools import chain, repeat, starmap
-from operator import attrgetter, is_not
+from operator import attrgetter, iadd, is_not
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,10 +24,7 @@ LABEL_FIELDS = ("trip_id", *ID_FIELDS)
 TOO_LONG = Problem(status.TOO_MANY_FIXES, f"a trip may have at most {MAX_FIXES:,} fixes")
 
 _FIX = struct.Struct("dd")
-_GETTERS = {
-    name: attrgetter(name)
-    for name in ("points", "times", "start_time", "destination", *LABEL_FIELDS)
-}
+_TRACE_FIELDS = ("points", "times", "start_time", "destination")
 _NOWHERE: tuple[float, ...] = (np.nan, np.nan)
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
@@ -178,15 +176,15 @@ def concatenate(parts: Sequence[Trips]) -> Trips:
     return whole
 
 
-def as_columns(trips: Iterable[Trip] | Trips) -> Trips:
+def as_columns(trips: Iterable[Trip] | Trips, fields: Collection[str] = LABEL_FIELDS) -> Trips:
     if isinstance(trips, Trips):
         return trips
     try:
         trips = list(trips)
-        columns = {name: list(map(getter, trips)) for name, getter in _GETTERS.items()}
+        columns = {name: list(map(attrgetter(name), trips)) for name in (*_TRACE_FIELDS, *fields)}
     except (AttributeError, TypeError):
         raise InputError("expected Trip objects, or one Trips") from None
-    labels = {name: columns[name] for name in LABEL_FIELDS if _any_given(columns[name])}
+    labels = {name: columns[name] for name in fields if _any_given(columns[name])}
     table = from_traces(columns["points"], columns["times"], columns["start_time"], labels)
     if _any_given(columns["destination"]):
         ends = convert_each(_destination, columns["destination"], _NOWHERE, table.problems)
@@ -211,15 +209,7 @@ def from_traces(
         **labels,
     )
     if _any_given(clocks):
-        trips.times = np.full(len(trips.points), np.nan)
-        for row, clock in enumerate(clocks):
-            try:
-                if clock is not None:
-                    trips.times[trips.starts[row] : trips.ends[row]] = fix_times(
-                        clock, lengths[row]
-                    )
-            except BadTripError as error:
-                problems.setdefault(row, error.problem)
+        trips.times = _join_clocks(clocks, lengths, problems)
     trips.problems = problems
     return trips
 
@@ -251,6 +241,24 @@ def _pack_traces(traces: Iterable[Any], problems: dict[int, Problem]) -> tuple[b
                 return b"".join(starmap(_FIX.pack, chain.from_iterable(traces))), lengths
     packed = convert_each(_pack_points, traces, b"", problems)
     return b"".join(packed), [len(trace) // _FIX.size for trace in packed]
+
+
+def _join_clocks(clocks: Sequence[Any], lengths: list[int], problems: dict[int, Problem]) -> Floats:
+    """Every fix's time end to end. They are NaN for a trip that has none, or has bad ones."""
+    if set(map(type, clocks)) == {list} and list(map(len, clocks)) == lengths:
+        is_plain = {type(clock[0]) for clock in clocks if clock} <= {float, int}
+        with suppress(struct.error, OverflowError):
+            if is_plain:
+                return np.frombuffer(struct.pack(f"{sum(lengths)}d", *reduce(iadd, clocks, [])))
+    times, first = np.full(sum(lengths), np.nan), 0
+    for row, (clock, length) in enumerate(zip(clocks, lengths, strict=True)):
+        try:
+            if clock is not None:
+                times[first : first + length] = fix_times(clock, length)
+        except BadTripError as error:
+            problems.setdefault(row, error.problem)
+        first += length
+    return times
 
 
 def _pack_points(points: Any) -> bytes:

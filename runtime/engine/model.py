@@ -11,19 +11,18 @@ import numpy as np
 from ..core.arrays import Floats, Ints
 from ..core.errors import InputError, ModelError
 from ..core.geo import GLOBE
-from ..core.predictions import Prediction, Predictions
+from ..core.predictions import LABELS, Prediction, Predictions
 from ..core.trips import Trip, Trips, as_columns
 from . import checksum, spec
 from .clusters import Clusters
 from .encoder import Encoder, Feed
-from .one_trip import OneTrip
+from .one_trip import FEW_TRIPS, OneTrip
 from .ride_time import ride_time
 from .screening import screen
 from .session import Session
 
 MAX_MODEL_BYTES = 1 << 29
 
-_SOUTH_WEST, _NORTH_EAST = np.array([[GLOBE.west, GLOBE.south], [GLOBE.east, GLOBE.north]])
 _BLOCK_TRIPS = 8192  # Bounds the scratch arrays of a very large batch.
 _LAST, _DESTINATION = "last_km", "destination_km"
 
@@ -98,17 +97,17 @@ class Model:
         )
         raise ModelError(f"{purpose} needs a model that knows place and time together: {upgrade}")
 
+    def columns(self, trips: Iterable[Trip] | Trips) -> Trips:
+        """With only the labels that the model or the answers use."""
+        return as_columns(trips, {*LABELS, *self.spec.vocabularies})
+
     def predict(self, trip: Trip) -> Prediction:
-        return self.one_trip.predict(trip) or self.predict_many(as_columns([trip]))[0][0]
+        return self.one_trip.predict(trip) or self.predict_many(self.columns([trip]))[0][0]
 
     def predict_batch(self, trips: Iterable[Trip] | Trips) -> Predictions:
-        if not (encoded := self.one_trip.encode_few(trips)):
-            return self.predict_many(as_columns(trips))[0]
-        feed, as_of, labels = encoded
-        answers = Predictions(len(as_of), labels)
-        answers.as_of[:] = as_of
-        self._fill(answers, slice(None), self._run(self.outputs, feed))
-        return answers
+        if isinstance(trips, list | tuple) and 0 < len(trips) <= FEW_TRIPS:
+            return self.one_trip.predict_few(trips) or self.predict_many(self.columns(trips))[0]
+        return self.predict_many(self.columns(trips))[0]
 
     def predict_many(
         self, trips: Trips, *, with_distribution: bool = False
@@ -154,10 +153,12 @@ class Model:
             outputs[_DESTINATION] = self.plane.to_km(ends)
         if len(known):
             self._settle(outputs, known)
-        self._fill(answers, rows, outputs)
-        answers.longitude[rows[known]], answers.latitude[rows[known]] = ends[known].T
+        is_whole = len(rows) == len(answers)  # The usual case, which needs no copies.
+        self._fill(answers, slice(None) if is_whole else rows, outputs)
+        if len(known):
+            answers.longitude[rows[known]], answers.latitude[rows[known]] = ends[known].T
         for name, array in kept.items():
-            if len(rows) == len(answers):  # The usual case, which needs no copy.
+            if is_whole:
                 kept[name] = outputs[name].astype(np.float32, copy=False)
             else:
                 array[rows] = outputs[name]
@@ -175,10 +176,11 @@ class Model:
             outputs[spec.PROBABILITIES][known] = 0
 
     def _fill(self, answers: Predictions, rows: Ints | slice, outputs: Outputs) -> None:
-        """The graph's outputs in users' units. `OneTrip.predict` does the same for one row."""
-        points = self.plane.to_degrees(outputs[spec.POINT])
-        on_globe = np.minimum(np.maximum(points, _SOUTH_WEST), _NORTH_EAST)
-        answers.longitude[rows], answers.latitude[rows] = on_globe.T
+        """The graph's outputs in users' units. `OneTrip` does the same for a few rows."""
+        # numpy is slow to broadcast along an axis of two, unless that axis is the outer one.
+        points = self.plane.to_degrees(np.asfortranarray(outputs[spec.POINT], np.float64))
+        answers.longitude[rows] = points[:, 0].clip(GLOBE.west, GLOBE.east)
+        answers.latitude[rows] = points[:, 1].clip(GLOBE.south, GLOBE.north)
         if self._has_uncertainty:
             remaining_s = outputs[spec.REMAINING]
             answers.radius_m[rows] = outputs[spec.RADIUS][:, 0].astype(np.float64) * 1000

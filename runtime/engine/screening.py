@@ -1,5 +1,7 @@
 """Decide which trips can be answered, and tidy those that can."""
 
+import copy
+
 import numpy as np
 
 from ..core import status
@@ -57,7 +59,10 @@ def screen(trips: Trips, area: Area, interval_s: float) -> tuple[Trips, Ints, Pr
             problems |= dict.fromkeys(rows[~is_dated].tolist(), _TWO_CLOCKS)
             rows, has_clock = rows[is_dated], has_clock[is_dated]
             trips = trips.take(np.flatnonzero(is_dated))
-    trips = passing_over(borne_out(trips, area, interval_s))
+    keep = borne_out(trips, area, interval_s)
+    if trips.times is None and keep is not None and keep.take([trips.starts, trips.ends - 1]).all():
+        return _bridged(trips, keep), rows, problems
+    trips = passing_over(keep)
     if trips.times is not None:  # Only now is the first fix's time one to trust.
         trips.start_time = np.where(has_clock, trips.begin_times(), np.nan)
     return trips, rows, problems
@@ -111,6 +116,20 @@ def _with_times(trips: Trips, interval_s: float) -> Trips:
             even if trips.times is None else np.where(np.isnan(trips.times), even, trips.times)
         )
     return timed
+
+
+def _bridged(trips: Trips, keep: Bools) -> Trips:
+    """A copy with each stray fix on the line between its neighbours, as the window would read it.
+
+    That spares a whole batch of evenly spaced trips from needing times for one fix's sake.
+    """
+    strays = np.flatnonzero(~keep)
+    beside = np.setdiff1d([strays - 1, strays + 1], strays)
+    bridged = copy.copy(trips)
+    bridged.points = trips.points.copy()
+    for axis in bridged.points.T:
+        axis[strays] = np.interp(strays, beside, axis[beside])
+    return bridged
 
 
 def _sorted(timed: Trips) -> Trips:

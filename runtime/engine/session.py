@@ -65,43 +65,35 @@ class Session:
         return outputs
 
     def run_in_chunks(self, names: Sequence[str], feed: Feed) -> list[Floats]:
-        """`run` for any number of rows. Bound outputs land straight in the arrays returned."""
+        """`run` for any number of rows."""
         rows, step = len(next(iter(feed.values()))), CHUNK_ROWS[self.device]
-        if 0 < rows <= CHUNK_ROWS["cpu"]:
+        if rows <= step:
             return self.run(names, feed)
-        outputs: list[Floats] = [np.empty((rows, self.widths[name]), np.float32) for name in names]
-        binding = self._session.io_binding()  # It has one user at a time, so it is never kept.
-        try:
-            for first in range(0, rows, step):
-                for name, tensor in feed.items():
-                    binding.bind_cpu_input(name, tensor[first : first + step])
-                for name, output in zip(names, outputs, strict=True):
-                    _bind_output(binding, name, output[first : first + step])
-                self._session.run_with_iobinding(binding)
-                binding.synchronize_outputs()
-        except Exception as error:
-            raise _run_error(error) from None
-        return outputs
+        chunks = [
+            self.run(names, {name: tensor[first : first + step] for name, tensor in feed.items()})
+            for first in range(0, rows, step)
+        ]
+        return list(map(np.concatenate, zip(*chunks, strict=True)))
 
 
 class BoundCall:
-    """Runs one row through buffers that are bound once. It has one user at a time."""
+    """Runs a few rows through buffers that are bound once. It has one user at a time."""
 
-    def __init__(self, session: Session, inputs: Layout, outputs: Sequence[str]) -> None:
+    def __init__(self, session: Session, rows: int, inputs: Layout, outputs: Sequence[str]) -> None:
         self._session = session._session
         self._binding = self._session.io_binding()
         self._on_gpu = session.device != "cpu"
-        self._given = struct.Struct("".join(f"{count}{code}" for code, count in inputs.values()))
-        self._taken = struct.Struct(f"{sum(session.widths[name] for name in outputs)}f")
+        self._given = struct.Struct("".join(f"{rows * n}{code}" for code, n in inputs.values()))
+        self._taken = struct.Struct(f"{rows * sum(session.widths[name] for name in outputs)}f")
         self._input, self._output = bytearray(self._given.size), bytearray(self._taken.size)
-        self._feed = _views(self._input, inputs)
+        self._feed = _views(self._input, rows, inputs)
         self._bind_inputs()
-        for name, view in _views(
-            self._output, {name: ("f", session.widths[name]) for name in outputs}
-        ).items():
-            _bind_output(self._binding, name, view)
+        layout = {name: ("f", session.widths[name]) for name in outputs}
+        for name, view in _views(self._output, rows, layout).items():
+            self._binding.bind_output(name, "cpu", 0, np.float32, view.shape, view.ctypes.data)
 
     def __call__(self, values: list[float]) -> tuple[float, ...]:
+        """From the input tensors end to end, to the outputs likewise."""
         self._given.pack_into(self._input, 0, *values)
         try:
             if self._on_gpu:  # There, binding is what copies an input.
@@ -118,17 +110,13 @@ class BoundCall:
             self._binding.bind_cpu_input(name, view)
 
 
-def _views(buffer: bytearray, layout: Layout) -> Feed:
+def _views(buffer: bytearray, rows: int, layout: Layout) -> Feed:
     views, offset = {}, 0
     for name, (code, count) in layout.items():
         dtype = {"f": np.float32, "q": np.int64}[code]
-        views[name] = np.frombuffer(buffer, dtype, count, offset).reshape(1, count)
+        views[name] = np.frombuffer(buffer, dtype, rows * count, offset).reshape(rows, count)
         offset += views[name].nbytes
     return views
-
-
-def _bind_output(binding: Any, name: str, array: Floats) -> None:
-    binding.bind_output(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
 
 
 def _run_error(error: Exception) -> ModelError:

@@ -33,6 +33,9 @@ class Window:
         self._picker = lru_cache(maxsize=1024)(
             lambda last: itemgetter(*self.steps(np.array([last]))[0].tolist())
         )
+        self._agos_s = lru_cache(maxsize=1024)(
+            lambda last: ((last - self.steps(np.array([last]))[0]) * interval_s).tolist()
+        )
 
     def steps(self, last: Ints) -> Ints:
         """The fix in each slot, for traces whose last fixes have these indices."""
@@ -66,19 +69,17 @@ class Window:
     def of_one_timed(
         self, points: Sequence[Point], times: list[float]
     ) -> tuple[Sequence[Point], float]:
-        elapsed_s = times[-1] - times[0]
-        last = math.ceil(elapsed_s / self.interval_s - STEP_TOLERANCE)
+        first_s, last_s = times[0], times[-1]
+        elapsed_s = last_s - first_s
         window: list[Point] = []
-        for step in self._picker(last)(range(last + 1)):
-            wanted_s = max(times[-1] - (last - step) * self.interval_s, times[0])
+        for ago_s in self._agos_s(math.ceil(elapsed_s / self.interval_s - STEP_TOLERANCE)):
+            wanted_s = last_s - ago_s if ago_s < elapsed_s else first_s
             before = bisect_right(times, wanted_s) - 1
             east, north = points[before]
             if late_s := wanted_s - times[before]:
                 share = late_s / (times[before + 1] - times[before])
                 next_east, next_north = points[before + 1]
-                east, north = (
-                    east + share * (next_east - east),
-                    north + share * (next_north - north),
-                )
+                east = east + share * (next_east - east)
+                north = north + share * (next_north - north)
             window.append((east, north))
         return window, elapsed_s

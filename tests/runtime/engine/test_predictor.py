@@ -11,7 +11,7 @@ from runtime import DeviceError, InputError, ModelError, Predictor, Trip, Trips
 from runtime.core.geo import haversine_km
 
 from ... import city
-from ...helpers import assert_same, errors_km
+from ...helpers import ROOT, assert_same, errors_km
 
 TRIPS = [
     replace(trip, points=trip.points[: 1 + row % 20])
@@ -43,6 +43,14 @@ def test_an_answer_does_not_depend_on_its_batch(tiny):
     assert_same(tiny.predict_batch(TRIPS[:5]), alone[:5])
     assert_same(tiny.predict_batch(TRIPS[::-7]), alone[::-7])
     assert_same(tiny.predict_batch(TRIPS * 15)[-600:], alone)
+
+
+def test_a_short_list_from_a_model_with_no_radius_or_times():
+    paper = Predictor(ROOT / "reference" / "release-0.1.0" / "paper.onnx")
+    answers = paper.predict_batch(TRIPS[:3])
+    assert_same(answers, paper.predict_batch(iter(TRIPS[:3])))
+    assert answers.ok.all()
+    assert np.isnan(answers.radius_m).all()
 
 
 def test_arrays_give_the_answers_of_objects(tiny):
