@@ -17,6 +17,7 @@ TravelTimes = Callable[[Floats, Floats], ArrayLike]
 TravelTime = Callable[[Floats, Floats], ArrayLike]
 
 MAX_DRIVES = 50_000_000
+_ENDLESS_S = 1e18  # Some routers give the largest float for no way, and sums of it overflow.
 SWAPPED = (
     "the pickup (longitude {:g}, latitude {:g}) is outside the model's area; "
     "swapping longitude and latitude would fit"
@@ -48,7 +49,7 @@ class Drives:
             raise InputError(f"the travel times are not an array of numbers ({error})") from None
         if seconds.shape != (wanted := (len(origins), len(pickups))):
             raise InputError(f"the travel times have shape {seconds.shape}, not {wanted}")
-        seconds[~np.isfinite(seconds)] = np.inf
+        seconds[~np.isfinite(seconds) | (seconds > _ENDLESS_S)] = np.inf
         if (seconds < 0).any():
             raise InputError("a travel time is negative: give NaN or infinity if there is no way")
         return seconds

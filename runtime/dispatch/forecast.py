@@ -102,6 +102,10 @@ class Forecast:
 
         With `free_within_s`, the chance of ending both there and that soon after `now`.
         """
+        from .zones import Zones  # Here, as it needs shapely.
+
+        if not isinstance(zones, Zones):
+            raise InputError(f"zones must be a runtime.zones.Zones, not {type(zones).__name__}")
         endings, model, within_s = self._endings, self._model, self._deadline_s(free_within_s)
         inside = np.empty((len(endings.probabilities), len(zones.names)))
         shares = zones._shares(model.clusters, model.spec.info.area)

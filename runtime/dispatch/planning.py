@@ -33,7 +33,7 @@ _OLDEST_S = 86_400  # More age than this would only drown the drives in rounding
 
 _BOOKING_MARGIN_S = 60  # Two plans, so that the last moment to leave cannot fall between them.
 _BOOKING_LEAD_S = 900  # With no idle cab to judge by, a booking is due this long before its time.
-_BOOKING_AGE_S = 3600  # A booking that is due counts as a job that has waited this long.
+_BOOKING_AGE_S = 3600  # At its time, a booking counts as a job that has waited this long.
 _CELLS_AT_ONCE = 1 << 16  # Scratch arrays of (cab, future, job) then stay in the cache.
 
 
@@ -69,17 +69,17 @@ class _Planner:
 
     def steps(self) -> Iterator[Step]:
         """One for each sound job."""
-        gains_s, spare = self._gains_s(), np.arange(self._busy, len(self._taxi_ids))
-        is_due = self._due(spare)
+        gains_s, idle = self._gains_s(), np.arange(self._busy, len(self._taxi_ids))
+        is_due = np.isnan(self._jobs.due_in_s)
+        is_due[self._falling_due(is_due, idle)] = True
         while True:
             pairs = _Pairs(*best_pairs(gains_s if is_due.all() else gains_s * is_due))
-            # A booking falls due sooner if the cab that it counted on is sent elsewhere.
-            if (
-                is_due.all()
-                or not (newly := self._due(np.setdiff1d(spare, pairs.cabs)) & ~is_due).any()
-            ):
+            if is_due.all():
                 break
-            is_due |= newly
+            # A booking falls due sooner if the cab that it counted on is sent elsewhere.
+            if not (newly := self._falling_due(is_due, np.setdiff1d(idle, pairs.cabs))):
+                break
+            is_due[newly] = True
 
         answers = self._answers(self._with_leftovers(pairs, is_due))
         for column, row in enumerate(self._jobs.rows):
@@ -89,7 +89,7 @@ class _Planner:
                 yield Step(self._jobs.ids[row], None, WAIT, message=self._why(column, is_due))
 
     def _ages_s(self) -> Floats:
-        booked_s = _BOOKING_AGE_S + np.maximum(-self._jobs.due_in_s, 0)
+        booked_s = _BOOKING_AGE_S - np.minimum(self._jobs.due_in_s, _BOOKING_LEAD_S)
         return np.minimum(np.where(np.isnan(booked_s), self._jobs.waited_s, booked_s), _OLDEST_S)
 
     def _gains_s(self) -> Floats:
@@ -122,16 +122,27 @@ class _Planner:
     def _mean_drives_s(self, columns: Ints | slice) -> Floats:
         return mean_where_reachable(self._mean_over_futures, self._from_places_s[:, columns])
 
-    def _due(self, idle: Ints) -> Bools:
-        """All jobs but the bookings that one of these cabs can still make at a later plan."""
-        if np.isnan(self._jobs.due_in_s).all():
-            return np.ones(len(self._jobs), dtype=bool)
-        drives_s = self._from_idle_s[idle - self._busy]
-        nearest_s = drives_s.min(axis=0, where=self._can_go[idle], initial=np.inf)
-        slow_s = idle_bands_s(nearest_s, self._drives)[:, -1]
+    def _falling_due(self, is_due: Bools, idle: Ints) -> list[int]:
+        """The bookings, not yet due, that these cabs could no longer make at a later plan."""
+        if is_due.all():
+            return []
+        columns = np.flatnonzero(~is_due)
+        columns = columns[self._jobs.due_in_s[columns].argsort(kind="stable")]
+        due_in_s = self._jobs.due_in_s[columns]
+        drives_s = np.where(
+            self._can_go[np.ix_(idle, columns)],
+            self._from_idle_s[np.ix_(idle - self._busy, columns)],
+            np.inf,
+        )
+        own_s = drives_s.min(axis=0, initial=np.inf)
+        # Bookings that are close at hand cannot all count on one cab: the soonest chooses first.
+        for turn in np.flatnonzero((due_in_s <= _BOOKING_LEAD_S) & np.isfinite(own_s)):
+            if np.isfinite(drives_s[cab := drives_s[:, turn].argmin(), turn]):
+                own_s[turn] = drives_s[cab, turn]
+                drives_s[cab] = np.inf
+        slow_s = idle_bands_s(own_s, self._drives)[:, -1]
         lead_s = np.where(np.isfinite(slow_s), slow_s + _BOOKING_MARGIN_S, _BOOKING_LEAD_S)
-        is_early: Bools = self._jobs.due_in_s > lead_s
-        return ~is_early
+        return list(columns[due_in_s <= lead_s])
 
     def _with_leftovers(self, pairs: _Pairs, is_due: Bools) -> _Pairs:
         """Jobs that are worth no cab's while still get the cheapest of those left over."""

@@ -101,6 +101,37 @@ def test_a_booking_is_sent_just_in_time(forecast):
     assert moves(plan(900, rival)) == [("booked", "send", "far"), ("b", "send", "near")]
 
 
+def test_two_bookings_do_not_count_on_one_cab(forecast):
+    def sent(cabs, *due_in_s):
+        jobs = [job(row, pickup_at=NOW + s) for row, s in enumerate(due_in_s)]
+        return {step.taxi_id for step in cabs.assign(jobs, travel_times=roads)} - {None}
+
+    cabs = forecast(near=place(0.1), far=place(-3))
+    assert sent(cabs, 600, 600) == {"near", "far"}
+    assert sent(cabs, 600) == sent(cabs, 600, 1000) == set()
+    assert sent(forecast(near=place(0.1), close=place(-0.2)), 600, 600) == set()
+
+
+def test_of_two_bookings_the_sooner_gets_the_only_cab(forecast):
+    jobs = [job("later", 2.9, pickup_at=NOW + 600), job("sooner", 3, pickup_at=NOW + 300)]
+    steps = forecast(only=place()).assign(jobs, travel_times=roads)
+    assert moves(steps) == [("later", "wait", None), ("sooner", "send", "only")]
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_float_means_no_way(forecast):
+    def no_roads(origins, pickups):
+        return np.full((len(origins), len(pickups)), np.finfo(float).max)
+
+    (step,) = forecast(arriving(), idle=place(1)).assign([job()], travel_times=no_roads)
+    assert (step.action, step.message) == ("wait", "no cab has a way to the pickup")
+
+
+def test_zones_of_another_type_are_refused(joint):
+    with pytest.raises(InputError, match="Zones, not str"):
+        joint.forecast([arriving()], now=NOW).supply("zones.json", within_s=300)
+
+
 def test_a_job_takes_only_the_cabs_that_it_allows(forecast):
     cabs = forecast(arriving(7), near=place(0.1), van=place(3))
     jobs = [job("a", allowed={"van"}), job("b", allowed=[7.0]), job("c", allowed=["gone"])]
