@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from .track import HIRED, NO_FLAG, VACANT
 
 _FLAGS = {False: VACANT, True: HIRED}
 _STATE_NAMES = np.array(STATES, object)
+_Number = TypeVar("_Number", int, float)
 
 
 @dataclass(slots=True)
@@ -65,9 +66,13 @@ class Fleet:
         keep_flickers: bool = False,
     ) -> None:
         self._predictor = predictor
-        self._roster = Roster(
-            Rules(float(stale_after_s), float(expire_after_s), int(max_cabs), bool(keep_flickers))
+        rules = Rules(
+            _setting("stale_after_s", stale_after_s, float),
+            _setting("expire_after_s", expire_after_s, float),
+            _setting("max_cabs", max_cabs, int),
+            bool(keep_flickers),
         )
+        self._roster = Roster(rules)
         self._board: Board | None = None
         self._asked_s = -inf
         # Events wait for the roster's lock alone, so they go on while the model runs.
@@ -81,7 +86,8 @@ class Fleet:
         fleet = cls(predictor)
         fleet._roster, fleet._asked_s = decode(snapshot)
         if stale_after_s is not None:
-            fleet._roster.rules = replace(fleet._roster.rules, stale_after_s=float(stale_after_s))
+            stale_after_s = _setting("stale_after_s", stale_after_s, float)
+            fleet._roster.rules = replace(fleet._roster.rules, stale_after_s=stale_after_s)
         return fleet
 
     def snapshot(self) -> bytes:
@@ -92,8 +98,7 @@ class Fleet:
     def __len__(self) -> int:
         """The cabs that had not expired at the latest query."""
         with self._roster_lock:
-            expired_s = self._asked_s - self._roster.rules.expire_after_s
-            return sum(log.latest_s(inf) > expired_s for log in self._roster.logs.values())
+            return self._roster.count(self._asked_s)
 
     # Events
 
@@ -296,6 +301,13 @@ class Fleet:
 def _on_rides(board: Board, scene: Scene) -> Ints:
     rows: Ints = scene.rows[board.cabs["is_on_ride"][scene.rows]]
     return rows
+
+
+def _setting(name: str, value: Any, kind: type[_Number]) -> _Number:
+    try:
+        return kind(value)
+    except (OverflowError, TypeError, ValueError):
+        raise InputError(f"{name} must be a plain number, not {value!r:.40}") from None
 
 
 def _name(taxi_id: Id) -> str:

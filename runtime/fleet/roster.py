@@ -6,6 +6,7 @@ depends on the events alone: never on a query, or on the host's clock.
 
 import heapq
 from bisect import bisect_right
+from itertools import islice
 from math import inf
 from operator import attrgetter
 from statistics import median_high, median_low
@@ -25,7 +26,8 @@ _SHORTEST_ROUND, _ROUND_PER_CAB = 4096, 64
 _NEW_CAB_EVENTS, _UNDER_WAY_EVENTS = 128, 1024
 
 _FEWEST_WITNESSES, _WITNESS_FIXES = 5, 3
-_FAR_AHEAD_S = 86_400.0
+_FAR_AHEAD_S, _WILDLY_AHEAD_S = 86_400.0, 365 * 86_400.0
+_SEARCHED_FOR_ROOM = 128  # Each sweep puts the quietest cabs first, and a refusal must be cheap.
 
 _REST_S = 7 * 86_400.0
 _FEWEST_RESTING, _RESTING_PER_CAB = 2000, 10
@@ -75,6 +77,12 @@ class Roster:
             self.changed.add(log)
         return log
 
+    def count(self, now_s: float) -> int:
+        """The cabs that have not expired. A stray time far ahead keeps no silent cab counted."""
+        expired_s = now_s - self.rules.expire_after_s
+        heard_s = (log.latest_s(now_s + _FAR_AHEAD_S) for log in self.logs.values())
+        return sum(not -inf < time_s <= expired_s for time_s in heard_s)
+
     def latest_outcomes(self, now_s: float, area: Area) -> list[Outcome]:
         rules, reach = self.rules, reach_of(area)
         held = (
@@ -87,16 +95,24 @@ class Roster:
     def _admit(self, name: str, time_s: float) -> CabLog:
         if len(self.logs) >= self.rules.max_cabs:
             # A fleet full of cabs that have gone would get no more events, and so no more sweeps.
-            quietest = next(iter(self.logs.values()))
-            if abs(time_s - quietest.said_s) <= self.rules.expire_after_s:
+            quietest = islice(self.logs.values(), _SEARCHED_FOR_ROOM)
+            gone = next((log for log in quietest if self._has_gone(log, time_s)), None)
+            if gone is None:
                 raise InputError(f"the fleet is full: it holds {self.rules.max_cabs:,} cabs")
-            del self.logs[quietest.name]
+            del self.logs[gone.name]
             self.changed = None
         self.round_ends = max(
             self.round_ends - _NEW_CAB_EVENTS, self.round_began + _UNDER_WAY_EVENTS
         )
         log = self.logs[name] = CabLog(name, self.resting.pop(name, Duty()))
         return log
+
+    def _has_gone(self, log: CabLog, time_s: float) -> bool:
+        """By the word of one new cab, whose time may be wild."""
+        silent_s = time_s - log.said_s
+        if len(log.track) < _WITNESS_FIXES:  # It is as likely to be the wild one.
+            return abs(silent_s) > self.rules.expire_after_s
+        return 0 < silent_s - self.rules.expire_after_s < _WILDLY_AHEAD_S
 
     def _sweep(self, reach: Area) -> None:
         logs = sorted(self.logs.values(), key=attrgetter("heard_at"))

@@ -242,6 +242,39 @@ def test_a_full_fleet_refuses_new_cabs_until_an_old_one_has_expired(tiny):
     assert fleet.states(now=START + 7200) == {"c": "idle"}
 
 
+def test_a_full_fleet_finds_an_expired_cab_behind_a_live_one(tiny):
+    fleet = Fleet(tiny, max_cabs=2)
+    drive(fleet, "live", "000")
+    drive(fleet, "gone", "000")
+    drive(fleet, "live", "000", start=START + 7200)
+    now = drive(fleet, "new", "000", start=START + 7200)
+    assert fleet.states(now=now) == {"live": "idle", "new": "idle"}
+
+
+@pytest.mark.parametrize("wild", [0, START - 7200, 2_000_000_000])
+def test_a_new_cabs_wild_time_costs_a_full_fleet_no_trip(tiny, wild):
+    fleet = Fleet(tiny, max_cabs=1)
+    now = drive(fleet, "live", "111")
+    with pytest.raises(InputError, match="full"):
+        fleet.fix("new", time=wild, **HERE)
+    assert fleet.states(now=now) == {"live": "busy"}
+
+
+def test_a_stray_future_fix_keeps_no_silent_cab_counted(fleet):
+    now = drive(fleet, 7, "000") + 7200
+    fleet.fix(7, time=2_000_000_000, **HERE)
+    assert (fleet.states(now=now), len(fleet)) == ({}, 0)
+    fleet.fix(7, time=now + 15, **HERE)
+    assert len(fleet) == 1
+
+
+@pytest.mark.parametrize("name", ["stale_after_s", "expire_after_s", "max_cabs"])
+@pytest.mark.parametrize("value", [None, "soon", np.nan, -1])
+def test_a_bad_setting_is_named(tiny, name, value):
+    with pytest.raises(InputError, match=name):
+        Fleet(tiny, **{name: value})
+
+
 def test_a_forecast_does_not_change_with_the_fleet(fleet):
     now = drive(fleet, 7, "111")
     forecast = fleet.forecast(now=now)
