@@ -63,7 +63,12 @@ def main(
     report: Path | None,
     reading: ReadOptions,
 ) -> None:
-    """Replay finished TRIPS as days of jobs, and compare ways of dispatching them."""
+    """Replay finished TRIPS as days of jobs, and compare ways of dispatching them.
+
+    TRIPS must span two dates or more, and should be trips that MODEL was not trained on. Each day
+    is played dozens of times, so a large fleet takes a long while: try --days 2
+    --tuning-days 1 first.
+    """
     from .evaluation.replay.demand import Day, days_of
     from .evaluation.replay.report import write_report
     from .evaluation.replay.study import Study
@@ -77,10 +82,11 @@ def main(
     def read(paths: Sequence[str]) -> list[Day]:
         reader = Reader(reading, predictor.info.timezone)
         trips = concatenate([Trips([], []), *reader.finished(paths)])
-        found = days_of(trips, predictor.info, overlay, reader.left_out)
-        for reason, count in (+reader.left_out).items():
-            cli.notice(f"note: {count:,} trips are not replayed: {reason}")
-        return found
+        try:
+            return days_of(trips, predictor.info, overlay, reader.left_out)
+        finally:  # If nothing is left, these say why.
+            for reason, count in (+reader.left_out).items():
+                cli.notice(f"note: {count:,} trips are not replayed: {reason}")
 
     reported = read(files)
     if tune_on:
@@ -90,10 +96,15 @@ def main(
         third = (len(reported) + 1) // 3
         tuning, reported = reported[:third], reported[third:]
     if not tuning:
-        raise InputError("the rules need another day to be tuned on: give more days, or --tune-on")
+        raise InputError(
+            "the rules need another day to be tuned on: give trips of more dates, "
+            "in TRIPS or with --tune-on"
+        )
     reported, tuning = _spread(reported, days), _spread(tuning, tuning_days)
 
     study = Study(predictor, tuning, reported, cabs, workers or os.cpu_count() or 1)
+    if cabs > max(map(len, reported)):
+        cli.notice("note: there are more cabs than jobs in a day: lower --cabs, or use --overlay")
     figures = study.run(with_trade_offs=report is not None)
     click.echo(json.dumps(figures, indent=2) if as_json else as_text(figures))
     if report:

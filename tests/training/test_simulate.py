@@ -6,7 +6,7 @@ import pytest
 
 from runtime import Fleet
 from runtime.core.trips import as_columns
-from runtime.predictor import model_of
+from runtime.predictor import BUNDLED_MODEL, model_of
 from training.evaluation.replay import runs, shift
 from training.evaluation.replay.demand import days_of
 from training.evaluation.replay.runs import Contender, play
@@ -116,6 +116,29 @@ def test_the_command_tunes_on_some_days_and_reports_on_others(trips_file, tmp_pa
     assert "What the replay leaves out" in page
     assert f"{entries['dropoff']['empty_km']:.3f}" in page
     assert (tmp_path / "trade-off.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_figures_that_would_mislead_come_with_a_caution(tmp_path, monkeypatch):
+    for rule, settings in runs.SETTINGS.items():
+        monkeypatch.setitem(runs.SETTINGS, rule, settings[:1])
+
+    def simulate(cabs, later_s):
+        trips = [replace(trip, start_time=trip.start_time + later_s) for trip in rushes(2, 8)]
+        path = city.write_rows(tmp_path / "trips.csv", city.trip_rows(trips))
+        result = command("training.simulate", MODEL, path, "--cabs", cabs, "--workers", 1)
+        return result.out + result.err
+
+    few, many = simulate(1, 0), simulate(9, 400 * 86_400)
+    for caution in ("Try more cabs", "training days", "1 cab, 8 jobs each"):
+        assert (caution in few, caution in many) == (True, False)
+    assert ("more cabs than jobs" in few, "more cabs than jobs" in many) == (False, True)
+    assert "no interval" in few
+
+
+def test_trips_of_another_city_are_refused_with_the_reason(trips_file):
+    result = command("training.simulate", BUNDLED_MODEL, trips_file, "--cabs", 4)
+    result.assert_refused("no finished trip")
+    assert "36 trips are not replayed" in result.err
 
 
 def test_workers_give_the_figures_of_one_process(joint):

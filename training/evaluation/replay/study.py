@@ -55,6 +55,7 @@ class Study:
             "jobs": jobs,
             "days": [list(map(str, day.dates)) for day in self.days],
             "tuning_days": [list(map(str, day.dates)) for day in self.tuning_days],
+            "dates_in_training_span": self._dates_in_training_span(),
             "km_price_s": self.km_price_s,
             "fleets": [
                 {
@@ -67,6 +68,13 @@ class Study:
                 for size, cabs in self.sizes.items()
             ],
         }
+
+    def _dates_in_training_span(self) -> int:
+        """The model may have learnt these trips' endings, which no rival rule can gain by."""
+        first, last = self.predictor.info.first_date, self.predictor.info.last_date
+        if first is None or last is None:
+            return 0
+        return sum(first <= str(date) <= last for day in self.days for date in day.dates)
 
     def _every_setting(self) -> list[Contender]:
         return [

@@ -1,5 +1,7 @@
 """A study's figures in words and rows, for the terminal and for the report."""
 
+from collections.abc import Iterator
+
 from .runs import CAPPED, DROPOFF, FIRST_COME, PAIRING, TRUE_ENDINGS
 from .shift import DRIFT_KM_PER_S, LOST_EMPTY_KM, LOST_WAIT_S, PATIENCE_S, PLAN_EVERY_S
 from .study import Figures
@@ -41,18 +43,39 @@ LEFT_OUT = (
     "The model is not told the real cab's id, and dates that are laid over each other all take the "
     "first one's calendar.",
 )
+_OVERRUN_LOST_SHARE = 0.1
 
 
 def heading(fleet: Figures) -> str:
-    return f"A {fleet['size']} fleet: {fleet['cabs']:,} cabs, {fleet['jobs_per_cab']:.0f} jobs each"
+    each = fleet["jobs_per_cab"]
+    jobs = _counted(round(each) if each >= 1 else round(each, 2), "job")
+    return f"A {fleet['size']} fleet: {_counted(fleet['cabs'], 'cab')}, {jobs} each"
 
 
 def scope(figures: Figures) -> str:
+    days, tuning_days = len(figures["days"]), len(figures["tuning_days"])
     return (
-        f"{figures['jobs']:,} jobs over {len(figures['days'])} replayed day(s). Settings were "
-        f"tuned on {len(figures['tuning_days'])} other day(s), for the least mean wait plus "
+        f"{_counted(figures['jobs'], 'job')} over {_counted(days, 'replayed day')}. Settings were "
+        f"tuned on {_counted(tuning_days, 'other day')}, for the least mean wait plus "
         f"{figures['km_price_s']:.0f} s for each empty km."
     )
+
+
+def cautions(figures: Figures) -> Iterator[str]:
+    """Reasons not to take these figures at their word."""
+    if figures.get("dates_in_training_span"):
+        yield (
+            "Some replayed dates lie between the model's first and last training days. "
+            "Unless these trips were held out, Dropoff looks better than it would be."
+        )
+    if len(figures["days"]) == 1:
+        yield "One day gives no interval, so any difference may be chance."
+    least_lost = min(entry["lost_share"] for entry in figures["fleets"][-1]["rules"])
+    if least_lost > _OVERRUN_LOST_SHARE:
+        yield (
+            f"Even in the slack fleet every rule loses {least_lost:.0%} of the jobs or more, so "
+            "the charge for lost jobs rules these figures. Try more cabs."
+        )
 
 
 def rows(fleet: Figures) -> list[list[str]]:
@@ -86,7 +109,7 @@ def rows(fleet: Figures) -> list[list[str]]:
 
 
 def as_text(figures: Figures) -> str:
-    lines = [scope(figures)]
+    lines = [scope(figures), *cautions(figures)]
     for fleet in figures["fleets"]:
         cells = [list(HEADER), *rows(fleet)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -95,6 +118,10 @@ def as_text(figures: Figures) -> str:
     return "\n".join(
         [*lines, "", METHOD, "", "The replay leaves out:", *(f"- {x}" for x in LEFT_OUT)]
     )
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _setting(entry: Figures) -> str:
