@@ -5,6 +5,8 @@ import re
 import socket
 import time
 from contextlib import closing
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -35,8 +37,8 @@ def tab(page, service):  # noqa: F811
     return opened(page, service)
 
 
-def opened(tab, service):
-    tab.goto(f"{service.url}/?now={NOW}")
+def opened(tab, service, now=NOW):
+    tab.goto(f"{service.url}/?now={now}")
     tab.wait_for_selector("#counts button")
     return tab
 
@@ -99,6 +101,9 @@ def test_a_busy_cab_shows_its_trace_its_radius_and_its_time(tab, service):
     radius_m = answer["radius_m"]
     radius = f"{radius_m / 1000:.1f} km" if radius_m >= 950 else f"{round(radius_m, -1):.0f} m"
     expect(tab.locator("#cab-facts dd")).to_contain_text(["Busy", f"in {minutes} min", radius])
+    free_s = 60 * round((answer["as_of"] + answer["remaining_s"]) / 60)
+    free_at = datetime.fromtimestamp(free_s, ZoneInfo("Europe/Lisbon"))
+    expect(tab.locator("#cab-facts dt")).to_contain_text([f"Free at {free_at:%H:%M}"])
     expect(tab.locator(".label.chance")).to_have_count(3)
     assert painted(tab, "lines") > before + 1000
 
@@ -109,9 +114,11 @@ def test_a_cab_is_chosen_on_the_map_and_its_id_stays_text(tab):
     place = tab.locator(".label.chosen").bounding_box()
     tab.keyboard.press("Escape")
     expect(tab.locator("#chosen")).to_be_hidden()
+    tab.mouse.move(place["x"], place["y"])
+    expect(tab.locator(".leaflet-tooltip")).to_have_text(f"{MARKUP}: idle")
     tab.mouse.click(place["x"], place["y"])
     expect(tab.locator("#chosen-title")).to_have_text(f"Cab {MARKUP}")
-    expect(tab.locator(".leaflet-tooltip")).to_be_visible()
+    expect(tab.locator(".leaflet-tooltip")).to_have_count(0)
     expect(tab.locator(".label.zone")).to_have_text(["west", MARKUP])
     expect(rows(tab, "plan").first).to_contain_text(MARKUP)
     assert (tab.locator("img[onerror]").count(), tab.title()) == (0, "Dropoff")
@@ -120,6 +127,40 @@ def test_a_cab_is_chosen_on_the_map_and_its_id_stays_text(tab):
 def test_a_stale_cab_says_why(tab):
     tab.get_by_role("button", name="1 Stale").click()
     expect(rows(tab, "cabs")).to_have_text([f"lostno usable fix for {NOW - START} s"])
+
+
+def test_a_new_search_replaces_the_last_and_escape_ends_them_all(tab):
+    tab.get_by_role("button", name="Busy").click()
+    for name in ("cab 0", "cab 6"):
+        tab.keyboard.type(f"/{name}\n")
+        expect(tab.locator("#chosen-title")).to_have_text(f"Cab {name}")
+    tab.keyboard.press("Escape")
+    expect(tab.locator("#cabs-title")).to_have_text("Free soonest")
+    expect(tab.locator("#search")).to_have_value("")
+
+
+def test_an_old_plan_leaves_the_map_but_not_its_panel(tab, service):
+    assert painted(tab, "marks")
+    opened(tab, service, NOW + 180)
+    expect(tab.locator("#plan-note")).to_have_text("2 jobs, 3 min ago")
+    expect(tab.locator(".leaflet-marks-pane canvas")).to_have_count(0)
+
+
+def test_an_empty_map_says_why_and_the_whole_fleet_includes_its_outliers(page):  # noqa: F811
+    with Service() as service:
+        service.send([fix("ahead", NOW + 3600)])
+        expect(opened(page, service).get_by_role("status")).to_contain_text("times are wrong")
+        service.send([fix("swapped", NOW, latitude=-8.6, longitude=41.15, occupied=False)])
+        poll_now(page)
+        expect(page.get_by_role("status")).to_contain_text("latitude and longitude are swapped")
+
+        service.send([*(fix(n, NOW) for n in range(30)), fix("far", NOW, latitude=41.55)])
+        poll_now(page)
+        scale = page.locator(".leaflet-control-scale")
+        expect(page.locator("#notice")).to_be_hidden()
+        expect(scale).to_have_text("500 m")
+        page.get_by_role("button", name="Whole fleet").click()
+        expect(scale).to_have_text(re.compile(r"(5|10) km"))
 
 
 def test_the_keyboard_alone_ranks_a_place_and_opens_a_cab(tab):

@@ -9,6 +9,7 @@ const LEAST_MOVE_M = 15; // Less is the drift of a standing receiver, and gives 
 const WILD_BEYOND_M = 600_000;
 const CROWD = 1000; // More cabs than this are drawn small.
 const MOST_LABELLED_ZONES = 40;
+const OUTLYING_SHARE = 0.04; // At each side.
 
 const latLng = ({ latitude, longitude }) => L.latLng(latitude, longitude);
 const flipped = ([longitude, latitude]) => L.latLng(latitude, longitude);
@@ -115,7 +116,8 @@ export class Chart {
       this.#signs.get(taxiId).remove();
       this.#signs.delete(taxiId);
     }
-    if (!this.#isFramed) this.frame(cabs);
+    // At first on the bulk of the fleet: one cab out of town must not shrink the city to a dot.
+    if (!this.#isFramed) this.frame(cabs, OUTLYING_SHARE);
   }
 
   drawPlan(plan, cabs) {
@@ -180,7 +182,10 @@ export class Chart {
     const towards = isPlaced(cab.prediction) ? heading(place, latLng(cab.prediction)) : 0;
     const sign = new Sign(place, { renderer: this.#canvas.cabs, kind: cab.state, heading: towards });
     sign.bindTooltip(() => element("span", {}, `${cab.taxi_id}: ${sign.options.kind}`), { direction: "top", offset: [0, -8] });
-    sign.on("click", () => this.#onCab(cab.taxi_id));
+    sign.on("click", () => {
+      sign.closeTooltip(); // It would hide the chosen cab's label, and after a tap it would stay.
+      this.#onCab(cab.taxi_id);
+    });
     this.#signs.set(cab.taxi_id, sign.addTo(this.#map));
     return sign;
   }
@@ -194,11 +199,10 @@ export class Chart {
     return L.circleMarker(latLng(place), { renderer: this.#canvas.marks, interactive: false, radius, ...style });
   }
 
-  // On the bulk of the fleet: one cab out of town must not shrink the city to a dot.
-  frame(fleet) {
+  frame(fleet, shareLeftOut = 0) {
     const cabs = fleet.filter(isPlaced);
     if (!cabs.length) return;
-    const trim = Math.floor(cabs.length / 25);
+    const trim = Math.floor(cabs.length * shareLeftOut);
     const [latitudes, longitudes] = ["latitude", "longitude"].map((axis) => cabs.map((cab) => cab[axis]).sort((a, b) => a - b));
     const corners = [trim, cabs.length - 1 - trim].map((place) => [latitudes[place], longitudes[place]]);
     this.#map.fitBounds(L.latLngBounds(corners).pad(0.12), { maxZoom: 14, animate: false });

@@ -9,6 +9,7 @@ import * as words from "./words.js";
 const POLL_MS = 2000;
 const STATS_MS = 10_000;
 const SUPPLY_WITHIN_S = 300;
+const PLAN_LASTS_S = 120; // A host with no waiting jobs may ask for no new plan.
 const RANKED_CABS = 5;
 const FIRST_ROWS = 5;
 const MORE_ROWS = 25;
@@ -65,9 +66,9 @@ function draw() {
   const { ground, fleet, plan, supply, stats } = known;
   if (!fleet) return;
   chart.drawCabs(fleet.cabs, standsOut);
-  chart.drawPlan(plan, fleet.cabs);
+  chart.drawPlan(fleet.now - plan.now <= PLAN_LASTS_S ? plan : { jobs: [] }, fleet.cabs);
   chart.drawChosen(view.choice, view.answer, fleet.cabs);
-  panels.drawKey(!ground.settings.tiles, Boolean(view.answer?.prediction));
+  panels.drawKey(!ground.settings.tiles, view.answer?.prediction);
   panels.drawCounts(fleet.cabs, view.listed);
   panels.drawChosen(view.choice, view.answer, timeZone());
   panels.drawCabs(fleet, view);
@@ -76,9 +77,19 @@ function draw() {
   panels.drawModel(stats, ground.settings.demo);
 }
 
+// Nothing, unless the map is empty.
+function whyEmpty({ fleet, stats }) {
+  if (fleet.cabs.some((cab) => cab.latitude !== null)) return "";
+  if (fleet.cabs.length) {
+    return "No cab has a position in the model's area. If fixes are coming, they are of another city, or their latitude and longitude are swapped.";
+  }
+  if (stats.events_taken) return "No cab has been heard lately. If events are coming, their times are wrong.";
+  return "No cabs yet. They appear as events reach /v1/events.";
+}
+
 function drawStatus(error) {
   const needsToken = error?.status === 401;
-  const time = known.fleet && words.clock(known.fleet.now, timeZone(), "medium");
+  const time = known.fleet && words.clock(known.fleet.now, timeZone());
   document.body.classList.toggle("offline", Boolean(error));
   say("clock", time ? `${error ? "Last seen" : fixedNow ? "Held at" : "Live"} ${time}` : "");
   if (byId("sign-in").hidden === needsToken) {
@@ -87,8 +98,7 @@ function drawStatus(error) {
   }
   byId("refused").hidden = !hasToken();
 
-  let notice = "";
-  if (!error && !known.fleet.cabs.length) notice = "No cabs yet. They appear as events reach /v1/events.";
+  let notice = error ? "" : whyEmpty(known);
   if (error && !needsToken) {
     const cause = error instanceof Refusal ? `The server said: ${error.message}.` : "Lost the server.";
     notice = `${cause} ${time ? `This is how things stood at ${time}. ` : ""}Trying again…`;
@@ -117,7 +127,6 @@ async function keepCurrent() {
 
 async function choose(choice) {
   change({ choice, answer: null });
-  if (!choice) return;
   byId("chosen").scrollIntoView({ block: "nearest" });
   await askAboutChoice().catch(wake);
   draw();
@@ -131,7 +140,8 @@ function change(wishes) {
 
 function close() {
   if (byId("chosen").contains(document.activeElement)) byId("search").focus();
-  choose(null);
+  byId("search").value = "";
+  change({ choice: null, answer: null, listed: null, search: "", rows: FIRST_ROWS });
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -147,6 +157,7 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target.tagName !== "INPUT") {
     event.preventDefault();
     byId("search").focus();
+    byId("search").select(); // So that the next id replaces the last.
   }
 });
 document.addEventListener("pointerdown", () => document.body.classList.remove("by-keyboard"));

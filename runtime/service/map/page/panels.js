@@ -36,13 +36,13 @@ function offerMore(id, left) {
   say(id, `${words.count(left)} more`);
 }
 
-export function drawKey(hasPlaces, hasTrip) {
+export function drawKey(hasPlaces, prediction) {
   const line = (className, label) => element("li", {}, element("i", { className }), label);
   const symbol = (kind) => element("li", {}, icon(kind), SYMBOLS[kind].label);
   const entries = [symbol("job"), line("send", "Send"), line("hold", "Hold")];
   if (hasPlaces) entries.push(symbol("place"));
-  const trip = { trace: "Trace", end: "Best guess", radius: "8 times in 10", area: "Likeliest areas" };
-  if (hasTrip) entries.push(...Object.entries(trip).map((entry) => line(...entry)));
+  if (prediction) entries.push(line("trace", "Trace"), line("end", prediction.radius_m === 0 ? "Destination" : "Best guess"));
+  if (prediction?.radius_m) entries.push(line("radius", "8 times in 10"), line("area", "Likeliest areas"));
   refill(byId("key"), entries);
 }
 
@@ -100,11 +100,11 @@ function cabFacts(cab, timeZone) {
   const facts = [["State", element("span", {}, icon(cab.state), SYMBOLS[cab.state].label), seen]];
   const left = words.timeLeft(cab, now);
   if (left) {
-    const [low, median, high] = [left.low, left.median, left.high].map((s) => words.clock(now + s, timeZone));
+    const [low, median, high] = [left.low, left.median, left.high].map((s) => words.nearestMinute(now + s, timeZone));
     facts.push([`Free at ${median}`, `in ${words.minutes(left.median)}`, `8 in 10: ${low}–${high}`]);
   }
   if (prediction?.radius_m === 0) facts.push(["Destination", "Known", "marked on the map"]);
-  if (prediction?.radius_m) facts.push(["Ends within", words.distance(prediction.radius_m), "8 times in 10"]);
+  if (prediction?.radius_m) facts.push(["Ends within", words.distance(prediction.radius_m), "of the dot, 8 in 10"]);
   return facts;
 }
 

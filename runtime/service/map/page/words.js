@@ -22,9 +22,12 @@ export function age(seconds) {
   return days < 730 ? plural(days, "day") : plural(Math.floor(days / 365.25), "year");
 }
 
-export function clock(unixS, timeZone, timeStyle = "short") {
+export function clock(unixS, timeZone, timeStyle = "medium") {
   return new Date(1000 * unixS).toLocaleTimeString("en-GB", { timeZone, timeStyle });
 }
+
+// Rounded, where a clock would cut off the seconds and so disagree with `minutes`.
+export const nearestMinute = (unixS, timeZone) => clock(unixS + 30, timeZone, "short");
 
 // A prediction counts from the cab's last fix, and the page from now. Null without times.
 export function timeLeft({ prediction }, now) {
