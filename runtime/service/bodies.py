@@ -1,4 +1,4 @@
-"""From a request's bytes to the typed body that its route names."""
+"""From a request's bytes to the typed body and the query that its route names."""
 
 import asyncio
 import inspect
@@ -14,16 +14,27 @@ from pydantic import TypeAdapter, ValidationError
 from .requests import describe
 
 _SMALL_BODY_BYTES = 1 << 18
+_Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 class JsonRoute(APIRoute):
-    """Reads the body for an endpoint that takes `body` and `request`.
+    def get_route_handler(self) -> _Handler:
+        """Refuses a query key that the route would ignore: a lost `now` gives a wrong answer."""
+        answer, keys = self._reader(), {field.alias for field in self.dependant.query_params}
 
-    FastAPI's general way costs more than a whole event does, and reads even the largest body on
-    the event loop, where nothing else is answered meanwhile.
-    """
+        async def checked(request: Request) -> Response:
+            if request.scope["query_string"] and (stray := request.query_params.keys() - keys):
+                raise HTTPException(422, f"{min(stray):.40}: there is no such key in this query")
+            return await answer(request)
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return checked
+
+    def _reader(self) -> _Handler:
+        """Reads the body for an endpoint that takes `body` and `request`.
+
+        FastAPI's general way costs more than a whole event does, and reads even the largest body
+        on the event loop, where nothing else is answered meanwhile.
+        """
         if not (kind := self.endpoint.__annotations__.get("body")):
             return super().get_route_handler()
         endpoint: Callable[..., Any] = self.endpoint

@@ -27,7 +27,9 @@ class Intake:
 
     def __init__(self, predictor: Predictor, state: Path | None, stale_after_s: float) -> None:
         self.fleet = Fleet(predictor, stale_after_s=stale_after_s)
-        self.unreadable_events = 0  # The fleet never saw these, so its own count lacks them.
+        # Since this process began, unlike the fleet's own counts, which a snapshot keeps.
+        self.events_taken = self.events_refused = 0
+        self.unreadable_events = 0  # Those of the refused that the fleet never saw.
         self.storage_fault: str | None = None
         self._failed_bytes = 0
         self._journal: Journal | None = None
@@ -72,7 +74,10 @@ class Intake:
         for index, event in enumerate(events):
             if why := event.message if isinstance(event, Unreadable) else self._apply(event):
                 refused.append({"index": index, "message": why})
-        return {"accepted": len(events) - len(refused), "refused": refused}
+        accepted = len(events) - len(refused)
+        self.events_taken += accepted
+        self.events_refused += len(refused)
+        return {"accepted": accepted, "refused": refused}
 
     def _apply(self, event: Mapping[str, Any]) -> str | None:
         """Why the fleet refuses the event, if it does."""

@@ -35,7 +35,7 @@ class _SidecarCollector(Collector):
         self._sidecar = sidecar
 
     def collect(self) -> Iterator[Metric]:
-        sidecar = self._sidecar
+        sidecar, intake = self._sidecar, self._sidecar.intake
         stats = sidecar.stats(time.time())
         yield _by("state", "cabs", "Cabs in each state.", stats.cabs)
         yield _by("field", "unknown_id_ratio", "Ids new to the model.", stats.unknown_id_share)
@@ -43,19 +43,16 @@ class _SidecarCollector(Collector):
         for key, (name, help_text) in _GAUGES.items():
             if (value := getattr(stats, key)) is not None:
                 yield GaugeMetricFamily(f"dropoff_{name}", help_text, value)
+        # Prometheus takes any fall in a counter for a new start from 0, so these do start there.
         for name, help_text, count in (
-            ("events_taken", "Events that the fleet took.", stats.events_taken),
-            ("events_refused", "Events that were refused one by one.", stats.events_refused),
+            ("events_taken", "Events that the fleet took.", intake.events_taken),
+            ("events_refused", "Events that were refused one by one.", intake.events_refused),
             ("osrm_fallbacks", "Answers that did without OSRM.", sidecar.roads.fallbacks),
         ):
             yield CounterMetricFamily(f"dropoff_{name}", help_text, count)
         for name, help_text, is_so in (
             ("reload_failed", "1 if the last SIGHUP kept the old model.", sidecar.reload_failed),
-            (
-                "state_failed",
-                "1 if the state file cannot be written.",
-                sidecar.intake.storage_fault,
-            ),
+            ("state_failed", "1 if the state file cannot be written.", intake.storage_fault),
         ):
             yield GaugeMetricFamily(f"dropoff_{name}", help_text, float(bool(is_so)))
 

@@ -27,11 +27,16 @@ from .limits import MAX_BATCH, MAX_ID_CHARACTERS
 _SPACE_FOR_PLUS = re.compile(r"(T[\d:.]+) (?=\d)")  # How "+01:00" arrives in a query.
 
 _BAD_TYPE = "type: give fix, trip_started, trip_ended, destination_known, unavailable or available"
+# In JSON's terms, where pydantic's own are Python's.
 _COMPLAINTS = {
     "missing": "this is needed",
     "extra_forbidden": "there is no such key",
-    "union_tag_invalid": _BAD_TYPE,
-    "union_tag_not_found": _BAD_TYPE,
+    **dict.fromkeys(("union_tag_invalid", "union_tag_not_found"), _BAD_TYPE),
+    **dict.fromkeys(("dict_type", "model_attributes_type"), "give a JSON object"),
+    "list_type": "give a JSON array",
+    **dict.fromkeys(("float_type", "float_parsing"), "give a number"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "give a whole number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "give true or false"),
 }
 
 

@@ -16,6 +16,7 @@ from .. import Job, ModelError, Prediction, Step, Trip
 from ..core import status
 from ..core.clock import required_seconds
 from ..core.ids import id_text
+from ..dispatch.jobs import WAIT
 from ..dispatch.planning import EMPTY_WEIGHT
 from . import replies, requests
 from .bodies import JsonRoute
@@ -93,7 +94,7 @@ def rank(body: requests.RankRequest, request: Request) -> Json:
         )
     )
     columns = (getattr(ranking, key)[: body.get("limit")].tolist() for key in _RANKED)
-    cabs = [
+    cabs = [  # Spelt out, since dict(zip(...)) for each row is slower.
         {
             "taxi_id": name,
             "arrival_s": s,
@@ -188,7 +189,7 @@ def _unreadable_trip(item: Unreadable) -> Any:
 
 
 def _unreadable_job(item: Unreadable) -> Any:
-    return _blank(Step, item, ("job_id",), action="wait")
+    return _blank(Step, item, ("job_id",), action=WAIT)
 
 
 def _pickup(step: Step, job: Any) -> replies.PlannedJob:

@@ -155,7 +155,11 @@ def test_spellings_of_a_time(service, now):
         ("/v1/fleet?now=2014-08-14T18:01:50", None, 422, "now: give Unix seconds"),
         (f"/v1/fleet?now={NOW}000", None, 422, "not milliseconds"),
         ("/v1/fleet?now=nan", None, 422, "a time is needed"),
-        ("/v1/supply?within_s=soon", None, 422, "within_s"),
+        ("/v1/supply?within_s=soon", None, 422, "within_s: give a number"),
+        ("/v1/supply?within=600", None, 422, "within: there is no such key"),
+        (f"/v1/rank?now={NOW}", PICKUP, 422, "now: there is no such key in this query"),
+        ("/v1/rank", {**PICKUP, "limit": 1.5}, 422, "limit: give a whole number"),
+        ("/v1/assign", {"jobs": {}}, 422, "jobs: give a JSON array"),
         ("/v1/rank", {"lat": 41.15, "longitude": -8.6}, 422, "lat: there is no such key"),
         ("/v1/rank", {"latitude": 141.15, "longitude": -8.6}, 422, "not a position"),
         ("/v1/assign", {"jobs": [], "empty_weight": -1}, 422, "empty_weight"),
@@ -197,12 +201,13 @@ def test_a_bad_event_is_refused_alone(scratch):
         "milliseconds": fix("x", START * 1000),
         "not a position": fix("x", latitude=float("nan")),
         "ocupied: there is no such key": fix("x", ocupied=True),
-        "occupied": fix("x", occupied=2),
+        "occupied: give true or false": fix("x", occupied=2),
         "taxi id": fix(" "),
         "taxi_id: give": fix(True),
         "256": fix("x" * 257),
         "taxi_id": fix("\ud800"),
-        "dictionary": "fix",
+        "give a JSON object": "fix",
+        "latitude: give a number": fix("x", latitude="north"),
     }
     before = scratch.ask("/v1/stats")["events_refused"]
     events = [fix("first"), *bad.values(), fix(7.0, str(START), latitude="41.15", occupied=0)]

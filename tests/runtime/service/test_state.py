@@ -89,6 +89,11 @@ def test_a_stop_and_a_kill_change_no_answer(state, porto):
         assert service.ask(f"/v1/fleet?now={NOW}")["cabs"] == as_json(fleet.cabs(now=NOW))
         assert service.ask(f"/v1/stats?now={NOW}").items() >= as_json(fleet.stats(now=NOW)).items()
 
+        # Prometheus would take a counter that came back lower, but not at 0, for a burst.
+        service.ask("/v1/events", {"events": [fix("7"), fix("7", latitude=99), "unreadable"]})
+        counted = service.metrics()
+        assert [counted[f"dropoff_events_{kind}_total"] for kind in ("taken", "refused")] == [1, 2]
+
 
 def test_a_request_under_way_is_answered_before_the_stop():
     body = json.dumps({"events": [fix("7")]}).encode()
