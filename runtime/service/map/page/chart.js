@@ -167,7 +167,7 @@ export class Chart {
         for (const area of cab.likely_areas) {
           const radius = 8 + 36 * Math.sqrt(area.probability);
           L.circleMarker(latLng(area), { ...disc, radius, stroke: false, fillOpacity: 0.22 }).addTo(layer);
-          label(latLng(area), words.percent(area.probability), "chance").addTo(layer);
+          label(latLng(area), words.percent(area.probability), "chance", { pane: "cabs" }).addTo(layer); // Under the dot.
         }
       }
       this.#line([cab, prediction].map(latLng), "busy", { dashArray: "6 6" }).addTo(layer);
