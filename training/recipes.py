@@ -8,6 +8,7 @@ from runtime.engine.window import Slot
 OPTIMISERS = ("sgd", "adagrad", "adamw")
 SCHEDULES = ("constant", "exponential", "one-cycle")
 _MIN_PREFIXES = 200_000
+_TRIPS_WITH_ENOUGH_FAR_ONES = 50_000
 # A refreshed network starts near a good answer, and a full rate would throw that away.
 _REFRESH_RATE_SHARE = 0.1
 # The least of each setting at each strength of regularisation. Strength 0 is the recipe itself.
@@ -81,6 +82,7 @@ class Recipe:
     dropout: float = 0.0
     augment: bool = False
     jitter_km: float = 0.02  # With `augment`, each trip is moved by about this much.
+    exiled_share: float = 0.0  # With `augment`, this share of trips is moved far out of town.
     reserve: float = 0.0  # The share of long and far trips that is kept back to calibrate on.
 
     # How.
@@ -111,6 +113,7 @@ class Recipe:
             keep_best=self.prefixes is None and prefixes > supported,
             max_clusters=min(self.max_clusters, clusters),
             grid=min(self.grid, grid),
+            exiled_share=self.exiled_share if trips < _TRIPS_WITH_ENOUGH_FAR_ONES else 0.0,
         )
 
     def regularised(self, strength: int) -> "Recipe":
@@ -152,6 +155,7 @@ DEFAULT = Recipe(
     id_dropout=0.35,
     dropout=0.1,
     augment=True,
+    exiled_share=0.03,
     hidden=(256, 256),
     bottleneck=64,
     weight_sigma=None,

@@ -47,6 +47,8 @@ class Sidecar:
             raise ModelError("the new one is of another city")
         if (fault := planning_fault(candidate)) and not planning_fault(self.predictor):
             raise ModelError(fault)
+        if model_of(self.predictor).takes_destinations:
+            model_of(candidate).require_destinations("taking over from this model")
         if self.zones:
             candidate.forecast([]).probability_in(self.zones)
 

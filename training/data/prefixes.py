@@ -3,6 +3,7 @@
 A prefix is a trip from its start up to one of its fixes: what a live cab would have shown by then.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from .reserve import Reserve
 _FULL_WEIGHT_FIXES = 300
 _LATE_START_SHARE = 0.1
 _JITTER_QUARTERS = 1.5
+_EXILE_KM = (20.0, 250.0)
 AHEAD_S = (60.0, 180.0, 300.0)
 
 
@@ -77,6 +79,7 @@ class Prefixes:
         ).clamp(min=1)
         self._ahead_s = tensor(AHEAD_S, torch.float64)
         self._augment, self._jitter_km = recipe.augment, recipe.jitter_km
+        self._exiled_share = recipe.exiled_share
         self._is_quarter = tensor([name == "quarter_hour" for name in spec.info.inputs], torch.bool)
         destinations_km = plane.to_km(data.destinations())
         clusters, weights = soft_labels(destinations_km, centres_km, recipe.label_clusters or 1)
@@ -100,11 +103,20 @@ class Prefixes:
         quarters = (_JITTER_QUARTERS * torch.randn(count, 1, device=device)).round().long()
         moved = (batch.ids + quarters - 1) % CALENDAR_FIELDS["quarter_hour"] + 1
         ids = torch.where(self._is_quarter & (batch.ids > 0), moved, batch.ids)
-        return batch._replace(
-            window_km=batch.window_km + shift_km.repeat(1, len(self._offsets)),
-            destination_km=batch.destination_km + shift_km,
-            ids=ids,
-        )
+        batch = _moved(batch, shift_km)._replace(ids=ids)
+        return self._with_exiles(batch) if self._exiled_share else batch
+
+    def _with_exiles(self, batch: Batch) -> Batch:
+        """A small fleet has too few far trips to learn that a cab out there seldom ends in town.
+
+        So some trips are moved there. Their clusters are left behind, and teach nothing.
+        """
+        chance, reach, turn = torch.rand(3, len(batch.ids), 1, device=batch.ids.device)
+        is_exiled, (nearest_km, farthest_km) = chance < self._exiled_share, _EXILE_KM
+        away_km = is_exiled * nearest_km * (farthest_km / nearest_km) ** reach
+        heading = torch.cat([(math.tau * turn).cos(), (math.tau * turn).sin()], dim=1)
+        batch = _moved(batch, away_km * heading)
+        return batch._replace(label_weights=batch.label_weights * ~is_exiled)
 
     def cut(self, trips: Tensor, last: Tensor, skipped: Tensor | int = 0) -> Batch:
         """Each trip from fix `skipped` to fix `last`: the tensor form of runtime.window."""
@@ -160,6 +172,11 @@ class Prefixes:
         span_s = (timeline_s[after] - timeline_s[before]).clamp(min=1e-6)
         share = ((wanted_s - timeline_s[before]) / span_s).clamp(0, 1).float()
         return self._points_km[before].lerp(self._points_km[after], share[..., None])
+
+
+def _moved(batch: Batch, shift_km: Tensor) -> Batch:
+    window_km = batch.window_km + shift_km.repeat(1, batch.window_km.shape[1] // 2)
+    return batch._replace(window_km=window_km, destination_km=batch.destination_km + shift_km)
 
 
 def _timeline_s(data: Dataset, fixes: int) -> Floats:

@@ -58,6 +58,17 @@ def test_a_cut_equals_the_runtimes_view_of_the_trip_so_far(recipe, timed, seed):
     )
 
 
+def test_a_small_fleet_has_some_trips_moved_far_away_whole():
+    torch.manual_seed(0)
+    batch = prepared(city.simulate(50), DEFAULT.sized_for(5_000))[2].draw(4_000)
+    last_km = batch.window_km[:, -2:]
+    is_exiled = batch.label_weights.sum(1) == 0
+    assert is_exiled.float().mean() == pytest.approx(DEFAULT.exiled_share, abs=0.01)
+    assert last_km[is_exiled].norm(dim=1).median() > 40 > last_km[~is_exiled].norm(dim=1).max()
+    assert (batch.destination_km - last_km).norm(dim=1).max() < 20
+    assert DEFAULT.sized_for(200_000).exiled_share == 0
+
+
 def test_the_papers_window_pads_as_published():
     _, spec, prefixes = prepared([Trip([(10, 50 + step / 100) for step in range(9)])], PAPER)
     window_km = prefixes.cut(torch.tensor([0]), torch.tensor([2])).window_km.reshape(-1, 2)
