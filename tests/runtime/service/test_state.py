@@ -189,6 +189,7 @@ def test_sighup_swaps_the_model_unless_the_new_one_is_bad(tmp_path, porto):
     kept["dropoff"] = kept["dropoff"].replace(porto.info.id, "retrained")
     onnx.helper.set_model_props(graph, kept)
     retrained = sealed(graph.SerializeToString())
+    graph.graph.output.remove(next(o for o in graph.graph.output if o.name == "ride_terms"))
     model = shutil.copy(BUNDLED_MODEL, tmp_path / "model.onnx")
 
     with Service("--model", model) as service:
@@ -197,6 +198,7 @@ def test_sighup_swaps_the_model_unless_the_new_one_is_bad(tmp_path, porto):
         for content, said, serving in [
             (retrained[:-1000], "keeping the model", porto.info.id),
             (TINY_MODEL.read_bytes(), "another city", porto.info.id),
+            (graph.SerializeToString(), "place and time together", porto.info.id),
             (retrained, "now serving", "retrained"),
         ]:
             model.write_bytes(content)
