@@ -25,7 +25,8 @@ MIN_WIDTH = 64
 # Seven bits. With eight, a CPU that lacks VNNI saturates its 16-bit sums, and answers otherwise.
 _MAX_WEIGHT = 63
 _MAX_INPUT = 255
-_CLIPPED_SHARE = 1e-5  # Of the inputs, at each end, so that a few do not coarsen the rest.
+# A cab far out of town gives larger inputs than any example, and clipping them moves its point far.
+_HEADROOM = 1.5
 _DAMPING = 0.01
 
 
@@ -80,9 +81,9 @@ def _inputs_of(
 
 
 def _in_integers(graph: Graph, product: _Product, seen: Floats) -> Value:
-    low, high = np.quantile(seen, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE])
-    step = np.float32((max(high, 0) - min(low, 0)) / _MAX_INPUT or 1)
-    zero = np.uint8(round(-min(low, 0) / step))
+    low, high = _HEADROOM * seen.min(initial=0), _HEADROOM * seen.max(initial=0)
+    step = np.float32((high - low) / _MAX_INPUT or 1)
+    zero = np.uint8(round(-low / step))
     weights, weight_steps = _rounded(product.weights, seen)
 
     # The usual pairs of Quantize and Dequantize run four times slower wherever they are not fused.

@@ -7,7 +7,11 @@ import pytest
 from export import quantise
 from export.standalone_host import Host
 from runtime import Predictor, Trip
+from runtime.core.predictions import points_of
 from runtime.engine.checksum import KEY
+from runtime.engine.model import Model
+from runtime.engine.random_trips import random_trips
+from runtime.predictor import BUNDLED_MODEL
 
 from .. import city
 from ..helpers import TINY_MODEL, assert_same, command, errors_km
@@ -45,6 +49,24 @@ def test_no_pair_of_products_can_saturate_16_bits(int8):
     largest = [int(np.abs(of.astype(int)).max()) for of in arrays if of.dtype == np.int8]
     assert len(largest) >= 3
     assert 2 * 255 * max(largest) < 2**15
+
+
+def test_the_scales_leave_room_for_cabs_farther_out_than_any_example(monkeypatch):
+    wide = Model.load(BUNDLED_MODEL)
+    in_town, _ = wide.encoder.encode(random_trips(wide.spec, 2000))
+    leaving = [
+        Trip(wide.plane.to_degrees(np.outer(np.arange(0, km, 0.4), [np.cos(way), np.sin(way)])))
+        for km in (20, 40, 80, 160)
+        for way in np.linspace(0, 6, 20)
+    ]
+
+    def moved_km():
+        narrow = Model(quantise.quantised(wide, in_town), "cpu")
+        return errors_km(narrow.predict_batch(leaving), points_of(wide.predict_batch(leaving)))
+
+    with_room_km = moved_km().mean()
+    monkeypatch.setattr(quantise, "_HEADROOM", 1)
+    assert with_room_km < 0.7 * moved_km().mean()
 
 
 def test_it_can_be_standalone_too(workshop, int8, tmp_path):
