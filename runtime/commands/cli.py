@@ -1,5 +1,6 @@
 """What every command shares: the options for reading files, and failing in one line."""
 
+import copy
 import functools
 import io
 import os
@@ -52,11 +53,9 @@ def run(command: click.Command) -> NoReturn:
     silence_onnxruntime()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows's encodings lack most letters.
         sys.stdout.reconfigure(errors="backslashreplace")
-    if not any(option.name == "version" for option in command.params):
-        _version_option(command)
     try:
         with _tidy_if_stopped():
-            command.main(standalone_mode=False)
+            with_version(command).main(standalone_mode=False)
         sys.stdout.flush()
     except BrokenPipeError:
         # Its reader has all that it wanted, and Python would complain at exit of what is left.
@@ -122,6 +121,13 @@ _version_option = click.option(
     callback=_show_version,
     help="Show the version and exit.",
 )
+
+
+def with_version(command: click.Command) -> click.Command:
+    """A copy that also takes --version."""
+    versioned = copy.copy(command)
+    versioned.params = [*command.params]
+    return _version_option(versioned)
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:

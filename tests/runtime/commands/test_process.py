@@ -47,6 +47,7 @@ def test_the_script_loads_no_command_to_list_them():
 def test_the_version_is_the_installed_one(monkeypatch):
     monkeypatch.setattr("importlib.metadata.version", {"dropoff": "1.2.3"}.get)
     assert dropoff("--version").out == predict("--version").out == "dropoff 1.2.3\n"
+    assert dropoff("predict", "--version").out == "dropoff 1.2.3\n"
 
 
 def test_output_never_replaces_standard_input(tmp_path):
