@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
 import { Predictor } from "./dropoff.js";
 
@@ -53,4 +55,13 @@ test("whatever is passed for a trip gets a status", async () => {
   ]) {
     assert.deepEqual(await predictor.predict(trip), { status });
   }
+});
+
+test("a model with a changed weight is refused", async (context) => {
+  const folder = await mkdtemp(join(tmpdir(), "dropoff-"));
+  context.after(() => rm(folder, { recursive: true }));
+  const bytes = await readFile(new URL("runtime/models/porto.onnx", root));
+  bytes[bytes.length >> 1] ^= 1;
+  await writeFile(join(folder, "model.onnx"), bytes);
+  await assert.rejects(Predictor.open(join(folder, "model.onnx")), /damaged/);
 });

@@ -3,6 +3,7 @@ import pytest
 
 from runtime import ModelError, Predictor, Trip
 from runtime.engine.checksum import sealed
+from runtime.predictor import BUNDLED_MODEL
 
 from ...helpers import TINY_MODEL
 
@@ -25,6 +26,13 @@ def test_any_changed_bit_is_refused(tmp_path):
         damaged[place] ^= 1
         with pytest.raises(ModelError, match="checksum"):
             opened(tmp_path, damaged)
+
+
+def test_the_bundled_model_has_one(tmp_path):
+    damaged = bytearray(BUNDLED_MODEL.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    with pytest.raises(ModelError, match="checksum"):
+        opened(tmp_path, damaged)
 
 
 def test_other_tools_see_a_plain_property_and_may_add_their_own(tiny, tmp_path):
