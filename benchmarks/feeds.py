@@ -18,6 +18,7 @@ from runtime import Predictor, Trip
 from runtime.commands import cli
 from runtime.core.arrays import Floats
 from runtime.core.geo import haversine_km
+from runtime.core.predictions import points_of
 from training.evaluation.intervals import mean_interval
 
 REAL_INTERVAL_S = 15
@@ -47,9 +48,7 @@ def main(data: Path, model: Path) -> None:
     real_km = None
     for interval_s in (REAL_INTERVAL_S, 5, 30, 60):
         answers = predictor.predict_batch(fed_every(interval_s, *trip) for trip in real)
-        errors_km = haversine_km(
-            np.column_stack([answers.longitude, answers.latitude]), cases.destinations
-        )
+        errors_km = haversine_km(points_of(answers), cases.destinations)
         real_km = errors_km if real_km is None else real_km
         cost_km = errors_km - real_km
         rows.append(

@@ -10,7 +10,7 @@ from matplotlib.patches import Circle, Rectangle
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.predictions import Prediction, Predictions
+from ..core.predictions import Prediction, Predictions, points_of
 from ..core.status import STALE
 from ..core.trips import Trips, concatenate
 from ..engine.screening import screen
@@ -57,7 +57,7 @@ class Picture:
         trips = screen(trips, info.area, info.interval_s)[0]
         answers, (probabilities, *_) = self._model.predict_many(trips, with_distribution=True)
         traces_km = np.split(plane.to_km(trips.points), trips.ends[:-1])
-        points_km = plane.to_km(np.column_stack([answers.longitude, answers.latitude]))
+        points_km = plane.to_km(points_of(answers))
         margin_km = np.nan_to_num(answers.radius_m / 1000, nan=1.0)[:, None]
         shown_km = np.concatenate([*traces_km, points_km - margin_km, points_km + margin_km])
         middle_km = (shown_km.min(axis=0) + shown_km.max(axis=0)) / 2

@@ -10,8 +10,6 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Objects = NDArray[np.object_]
 
-NUMBER = (int, float, np.integer, np.floating)
-
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """Every range(start, start + length), end to end."""

@@ -1,6 +1,8 @@
 """Instants, and the local calendar that the network sees."""
 
 import math
+import struct
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
@@ -9,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from .arrays import NUMBER, Floats, Ints
+from .arrays import Floats, Ints
 from .errors import InputError
 
 Instant = float | datetime
@@ -32,11 +34,18 @@ def unix_seconds(instant: object) -> float:
         instant = instant.timestamp()
     elif isinstance(instant, np.datetime64):
         instant = since_1970_s(instant)
-    if not isinstance(instant, NUMBER) or isinstance(instant, np.timedelta64):
-        raise InputError(f"{instant!r:.40} is neither Unix seconds nor a datetime")
-    if instant < 0 or instant > LATEST_S:
+    seconds = instant if isinstance(instant, float | int) else _other_number(instant)
+    if seconds < 0 or seconds > LATEST_S:
         raise InputError("a time is outside 1970 to 2100: give Unix seconds, not milliseconds")
-    return float(instant)
+    return float(seconds)
+
+
+def _other_number(value: Any) -> float:
+    """Such as a database's Decimal. Lists of times go through `struct`, so it is the judge here."""
+    with suppress(struct.error, OverflowError):
+        if not isinstance(value, np.timedelta64):
+            return float(struct.unpack("d", struct.pack("d", value))[0])
+    raise InputError(f"{value!r:.40} is neither Unix seconds nor a datetime")
 
 
 def since_1970_s(instants: Any) -> Any:

@@ -1,7 +1,7 @@
 """One trip as an object, and many trips as columns."""
 
 import struct
-from collections.abc import Callable, Collection, Iterable, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import reduce
@@ -22,6 +22,9 @@ from .status import BadTripError, Problem
 MAX_FIXES = 100_000
 LABEL_FIELDS = ("trip_id", *ID_FIELDS)
 TOO_LONG = Problem(status.TOO_MANY_FIXES, f"a trip may have at most {MAX_FIXES:,} fixes")
+UNREADABLE_DESTINATION = Problem(
+    status.BAD_DESTINATION, "the destination must be a pair of numbers: a longitude and a latitude"
+)
 
 _FIX = struct.Struct("dd")
 _TRACE_FIELDS = ("points", "times", "start_time", "destination")
@@ -205,7 +208,7 @@ def from_traces(
     trips = Trips(
         np.frombuffer(packed).reshape(-1, 2),
         lengths,
-        start_time=_as_seconds(start_times, problems),
+        start_time=_as_seconds(start_times, set(map(type, start_times)), problems),
         **labels,
     )
     if _any_given(clocks):
@@ -280,8 +283,7 @@ def _destination(pair: Any) -> tuple[float, ...]:
     try:
         return _NOWHERE if pair is None else _FIX.unpack(_FIX.pack(*pair))
     except (struct.error, TypeError, OverflowError):
-        message = "the destination must be a [longitude, latitude] pair of numbers"
-        raise BadTripError(status.BAD_DESTINATION, message) from None
+        raise BadTripError(*UNREADABLE_DESTINATION) from None
 
 
 def checked_seconds(instant: object) -> float:
@@ -293,20 +295,20 @@ def checked_seconds(instant: object) -> float:
 
 def fix_times(times: Any, count: int) -> Floats:
     """One trip's `times` as Unix seconds."""
-    if not isinstance(times, Sized) or getattr(times, "ndim", 1) != 1 or len(times) != count:
+    if not isinstance(times, Collection) or getattr(times, "ndim", 1) != 1 or len(times) != count:
         raise BadTripError(status.BAD_TIME, f"times must hold one value for each of {count} fixes")
     problems: dict[int, Problem] = {}
-    seconds = _as_seconds(times, problems)
+    seconds = _as_seconds(times, {type(next(iter(times), None))}, problems)
     if problems:
         raise BadTripError(*problems[min(problems)])
     return seconds
 
 
-def _as_seconds(instants: Any, problems: dict[int, Problem]) -> Floats:
+def _as_seconds(instants: Any, kinds: set[type], problems: dict[int, Problem]) -> Floats:
     """Plain numbers are taken in one call, and their range is left for screening to check."""
     try:
         # Nanoseconds would pass for numbers, so numpy's datetimes go one by one.
-        if not isinstance(next(iter(instants), None), np.datetime64 | np.timedelta64):
+        if kinds.isdisjoint((np.datetime64, np.timedelta64)):
             return np.frombuffer(struct.pack(f"{len(instants)}d", *instants))
     except (struct.error, OverflowError):
         pass

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core import status
-from ..core.arrays import NUMBER, Bools, Floats, Objects
+from ..core.arrays import Bools, Floats, Objects
 from ..core.errors import InputError
 from ..core.geo import position, positions
 from ..core.predictions import Predictions
@@ -217,6 +217,6 @@ def _chunks(count: int) -> Iterable[slice]:
 
 
 def _amount(name: str, value: object) -> float:
-    if not isinstance(value, NUMBER) or not value >= 0:
+    if not isinstance(value, int | float | np.integer | np.floating) or not value >= 0:
         raise InputError(f"{name} must be a number, 0 or more")
     return float(value) if value < _BOUNDLESS else _BOUNDLESS

@@ -145,7 +145,8 @@ class OneTrip:
         points: Any = trip.points
         if type(points) is not list:
             points = points.tolist() if isinstance(points, np.ndarray) else points[:]
-        if not 0 < len(points) <= MAX_FIXES:
+        # numpy's float32 would round every sum that it took part in.
+        if not (0 < len(points) <= MAX_FIXES and isinstance(points[0][0], _PLAIN)):
             raise ValueError
         steps = [*map(dist, points, points[1:])]
         path = sum(steps)

@@ -9,7 +9,7 @@ from ..core.arrays import Bools, Floats, Ints, spans
 from ..core.clock import LATEST_S
 from ..core.geo import GLOBE, Area
 from ..core.status import Problem
-from ..core.trips import MAX_FIXES, TOO_LONG, Trips
+from ..core.trips import MAX_FIXES, TOO_LONG, UNREADABLE_DESTINATION, Trips
 from .stray_fixes import WILD_BEYOND_KM, WILD_GAP_S, borne_out, on_one_clock
 
 Problems = dict[int, Problem]
@@ -183,11 +183,14 @@ def _destination_faults(trips: Trips, area: Area) -> Problems:
         return {}
     swapped = area.holds_only_swapped(destinations)
     wild = ~area.grown(WILD_BEYOND_KM).holds(destinations) & ~np.isnan(destinations).all(axis=1)
-    message = "the destination (longitude {:g}, latitude {:g}) is no place that a fare here goes to"
     return {
-        row: Problem(
-            status.BAD_DESTINATION,
-            message.format(*destinations[row]) + (_SWAP_HINT if swapped[row] else ""),
-        )
+        row: _destination_fault(destinations[row], _SWAP_HINT if swapped[row] else "")
         for row in np.flatnonzero(swapped | wild).tolist()
     }
+
+
+def _destination_fault(place: Floats, hint: str) -> Problem:
+    if not np.isfinite(place).all():  # Also how the readers mark one that they cannot read.
+        return UNREADABLE_DESTINATION
+    message = "the destination (longitude {:g}, latitude {:g}) is no place that a fare here goes to"
+    return Problem(status.BAD_DESTINATION, message.format(*place) + hint)

@@ -95,8 +95,8 @@ def test_every_query_takes_a_known_destination_as_certain(joint):
     [
         ((0, 0), "no place"),
         ((50, 10), "swapping"),
-        ((10, math.nan), "no place"),
-        ((10, math.inf), "no place"),
+        ((10, math.nan), "pair"),
+        ((10, math.inf), "pair"),
         ((10, 50, 3), "pair"),
         ("airport", "pair"),
     ],

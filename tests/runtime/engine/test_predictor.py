@@ -1,6 +1,8 @@
 import math
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
+from itertools import product
 
 import numpy as np
 import pytest
@@ -117,6 +119,12 @@ def test_a_bad_trip_gets_a_status_and_spares_its_neighbours(tiny, trip, status, 
     assert_same([before, after], map(tiny.predict, TRIPS[3:5]))
 
 
+def test_float32_coordinates_are_widened_before_any_arithmetic(tiny):
+    narrow, times = np.array(DRIVE, np.float32), [START + 13 * i for i in range(len(DRIVE))]
+    answer = tiny.predict(Trip(list(narrow), times=times))
+    assert answer == tiny.predict_batch(iter([Trip(narrow.tolist(), times=times)]))[0]
+
+
 def test_spellings_of_one_id_agree(tiny):
     spellings = [2003, "2003", 2003.0, " 2003.0", np.int64(2003), b"2003"]
     answers = [tiny.predict(Trip([HERE], caller_id=value)) for value in spellings]
@@ -134,6 +142,7 @@ def test_spellings_of_one_instant_agree(tiny):
         START,
         float(START),
         np.int64(START),
+        Decimal(START),
         np.datetime64(START * 10**9, "ns"),
         moment,
         moment.astimezone(timezone(timedelta(hours=-7))),
@@ -142,6 +151,9 @@ def test_spellings_of_one_instant_agree(tiny):
     answers.append(
         tiny.predict(Trip(DRIVE, times=[moment + timedelta(seconds=15 * i) for i in range(12)]))
     )
+    for value, beside, count in product(spellings, (START, None), (1, 40)):
+        others = [Trip(DRIVE, start_time=beside)] * count
+        answers.append(tiny.predict_batch([*others, Trip(DRIVE, start_time=value)])[-1])
     assert_same(answers, answers[:1] * len(answers))
     assert answers[0].as_of == START + 165
 

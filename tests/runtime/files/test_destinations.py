@@ -56,6 +56,13 @@ def test_json_may_hold_a_pair_or_an_object(tmp_path, end):
     )
 
 
+@pytest.mark.parametrize("cells", ["10.01,", "Airport,North"])
+def test_one_that_cannot_be_read_is_not_quoted_as_a_number(cells):
+    table = f'polyline,{",".join(COLUMNS)}\n"{TRACE}",{cells}'
+    row = predict("--known-destinations", stdin=table).out.splitlines()[1]
+    assert "the destination must be a pair of numbers" in row
+
+
 def test_a_file_without_them_says_so():
     assert "found neither" in predict("--known-destinations", stdin=f'polyline\n"{TRACE}"').err
     half = f'polyline,destination_latitude\n"{TRACE}",50'
