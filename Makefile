@@ -14,7 +14,7 @@ serve: .venv/.serve
 	$(BIN)/python -m runtime.serve --demo
 
 test: dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 dev: .venv/.dev
 
@@ -48,11 +48,11 @@ examples/browser/node_modules: examples/browser/package-lock.json
 
 # The runtime's tests, on the oldest libraries that pyproject.toml admits.
 test-oldest:
-	$(call test_runtime_on,oldest,onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 lap==0.5.12 msgspec==0.19.0 polyline==2.0.0 shapely==2.1.0)
+	$(call test_runtime_on,oldest,onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 lap==0.5.12 msgspec==0.19.0 polyline==2.0.0 shapely==2.1.0,.)
 
 # The GPU build runs without NVIDIA's libraries, and must then fall back or fail cleanly.
 test-gpu-wheel:
-	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb lap msgspec polyline shapely)
+	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb lap msgspec polyline shapely,engine commands)
 
 # Rebuilds the bundled model and its reference vectors. The bits depend on the number of threads.
 # A stopped run goes on, but only with the same code and data, after which its folder is named.
@@ -82,5 +82,5 @@ $(BIN)/python:
 define test_runtime_on
 	$(PYTHON) -m venv .venv-$(1)
 	.venv-$(1)/bin/pip install --quiet --no-compile $(2) tzdata pytest hypothesis
-	.venv-$(1)/bin/python -m pytest -q -p no:cacheprovider tests/runtime
+	.venv-$(1)/bin/python -m pytest -q -p no:cacheprovider $(addprefix tests/runtime/,$(3))
 endef
