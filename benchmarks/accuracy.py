@@ -30,7 +30,6 @@ from training.data.cases import Cases, cut
 from training.data.describe import describe
 from training.evaluation.intervals import mean_interval
 from training.evaluation.scoring import Scores
-from training.fitting.device import choose_device
 from training.recipes import DEFAULT, RECIPES, Recipe
 
 # PyTorch is imported only where it is used: a peer's process loads this file too.
@@ -141,6 +140,7 @@ class Comparison:
     def _trained(self, method: str) -> "Checkpoint":
         from training.fitting import run
         from training.fitting.checkpoint import FILE_NAME, Checkpoint
+        from training.fitting.device import choose_device
 
         folder = self._out / method
         if method == "classifier-mean":  # The very same weights, read another way.
