@@ -43,7 +43,8 @@ def main(
     """
     if int8 != bool(trip_files):
         raise click.UsageError("--int8 and --trips go together: it is fitted on finished trips")
-    refuse_to_overwrite(output, source, *trip_files)
+    # A model may well be written into its run's folder, and written again.
+    refuse_to_overwrite(output, *([] if source.is_dir() else [source]), *trip_files)
     with whole_file(output) as file:
         is_model = source.is_file() or (source.suffix == ".onnx" and not source.is_dir())
         if is_model and not (standalone or int8):

@@ -6,7 +6,7 @@ import pytest
 from benchmarks import fingerprint, peers
 from training.recipes import DEFAULT
 
-from ..helpers import TINY_MODEL
+from ..helpers import TINY_MODEL, python
 from .scripts import rows_of, run
 
 
@@ -28,6 +28,12 @@ def test_it_takes_up_where_it_stopped_until_the_data_change(data, tmp_path):
     (data / "porto-train.csv").write_text("".join(lines[:-50]))
     later, trained = compare("nearest-trips")
     assert (trained, "small" in later) == (["nearest-trips"], False)
+
+
+def test_the_script_loads_no_pytorch_in_a_peers_process():
+    assert (
+        python("-c", "import sys, benchmarks.accuracy; assert 'torch' not in sys.modules").code == 0
+    )
 
 
 def test_the_fingerprint_follows_the_code_and_not_its_place(tmp_path, monkeypatch):

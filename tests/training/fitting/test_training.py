@@ -216,20 +216,17 @@ def test_a_refresh_learns_new_ids_from_the_newest_days(workshop, tmp_path):
     for trip in trips[-100:]:
         trip.caller_id = trip.caller_id and "new caller"
     file = city.write_rows(tmp_path / "new.csv", city.trip_rows(trips))
-    result = workshop.train(
-        tmp_path / "run", "--init", workshop.run(), "--prefixes", 10_000, files=[file]
-    )
+    first = workshop.run("small")  # Of a fixed length, so that no trial can leave its ids out.
+    result = workshop.train(tmp_path / "run", "--init", first, "--prefixes", 10_000, files=[file])
     assert "far from every centre" not in result.err
-    old, new = Checkpoint.load(workshop.run()), Checkpoint.load(tmp_path / "run")
+    old, new = Checkpoint.load(first), Checkpoint.load(tmp_path / "run")
     assert new.spec.vocabularies["caller_id"] == [*old.spec.vocabularies["caller_id"], "NEW CALLER"]
     assert new.spec.vocabularies["taxi_id"][10:] == list(map(str, range(500, 510)))
     assert torch.equal(new.network.centres_km, old.network.centres_km)
     assert (new.spec.info.first_date, new.spec.info.last_date) == ("2014-06-02", "2014-10-02")
-    # Far better than so short a run could be from nothing.
-    assert (
-        new.spec.info.validation["mean_km"]
-        < 0.2 * new.spec.info.validation["last_position_mean_km"]
-    )
+    workshop.train(tmp_path / "fresh", "--recipe", "small", "--prefixes", 10_000, files=[file])
+    fresh = Checkpoint.load(tmp_path / "fresh")
+    assert new.spec.info.validation["mean_km"] < 0.7 * fresh.spec.info.validation["mean_km"]
 
 
 def test_a_refresh_warns_of_destinations_on_new_ground(workshop, tmp_path):
