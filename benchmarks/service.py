@@ -135,7 +135,8 @@ def ranking_times(model: Path, centre: tuple[float, float], turns: int) -> None:
     times_s: dict[str, list[list[float]]] = {"Every cab has moved": [], "None has": []}
 
     def library(now_s: float) -> None:
-        fleet.forecast(now=now_s).rank(longitude=centre[0], latitude=centre[1])
+        # Reading it works out the bands, which the route's reply has too.
+        list(fleet.forecast(now=now_s).rank(longitude=centre[0], latitude=centre[1]))
 
     with service(model) as client:
         for turn, events in enumerate(islice(rounds(centre, RANKED_CABS, 15), turns + 50)):
