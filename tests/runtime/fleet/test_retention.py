@@ -5,6 +5,7 @@ import pytest
 from runtime import Fleet
 from runtime.fleet import roster
 
+from ...helpers import assert_same
 from .driving import HERE, START, drive, east, send, shift
 
 YEARS_AHEAD = START + 10**9
@@ -49,9 +50,15 @@ def test_sweeps_change_no_answer_about_the_present(tiny, monkeypatch):
     for first in range(0, len(events), 97):
         part = events[first : first + 97]
         now = part[-1][0]
-        assert send(swept, part).cabs(now=now) == send(whole, part).cabs(now=now)
+        # A sweep changes which cabs share a batch, and some onnxruntimes then round differently.
+        assert_same(*(send(fleet, part).predict(now=now) for fleet in (swept, whole)))
+        assert whereabouts(swept, now) == whereabouts(whole, now)
     assert swept.stats(now=now) == whole.stats(now=now)
     assert len(swept.snapshot()) < len(whole.snapshot()) * 0.6
+
+
+def whereabouts(fleet, now):
+    return [(cab.taxi_id, cab.state, cab.longitude, cab.as_of) for cab in fleet.cabs(now=now)]
 
 
 def hour(event):
