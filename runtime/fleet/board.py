@@ -8,6 +8,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterable
 from math import inf, nan
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,7 +79,8 @@ class Board:
         """Bring the rows up to `now_s`, but for their predictions. This needs the logs' lock."""
         row_of = self._row_of
         if newcomers := [log for log in changed if log not in row_of]:
-            self._add(newcomers)
+            # In a fixed order, since a row's place in a batch can change its rounding.
+            self._add(sorted(newcomers, key=attrgetter("name")))
         self.cabs["until_s"][[row_of[log] for log in changed]] = -inf
         rows = np.flatnonzero((now_s < self.cabs["since_s"]) | (self.cabs["until_s"] <= now_s))
         if not len(rows):
