@@ -1,6 +1,5 @@
 """python -m export"""
 
-import tempfile
 from pathlib import Path
 
 import click
@@ -75,12 +74,11 @@ def main(
 def _frozen(run: Path, output: Path) -> tuple[Model, list[str]]:
     from training.fitting.checkpoint import FILE_NAME, Checkpoint
 
-    from .freeze import export
+    from .freeze import proven
 
     refuse_to_overwrite(output, run / FILE_NAME)
-    with tempfile.TemporaryDirectory() as folder:
-        gap_m = export(Checkpoint.load(run), path := Path(folder) / "model.onnx")
-        return Model.load(path), [f"within {gap_m:.3f} m of PyTorch"]
+    graph, gap_m = proven(Checkpoint.load(run))
+    return Model(graph, "cpu"), [f"within {gap_m:.3f} m of PyTorch"]
 
 
 if __name__ == "__main__":

@@ -27,15 +27,20 @@ _FOLD_UP_TO_ELEMENTS = 1 << 30
 
 def export(state: Checkpoint, path: Path) -> float:
     """Write the model, and return its largest gap from PyTorch in metres."""
+    with whole_file(path) as file:
+        graph, gap_m = proven(state)
+        file.write(graph)
+    return gap_m
+
+
+def proven(state: Checkpoint) -> tuple[bytes, float]:
+    """A finished run's graph, and its largest gap from PyTorch in metres."""
     if not state.finished:
         raise ModelError(
             "the run is unfinished: go on with it by python -m training.train --resume"
         )
-    with whole_file(path) as file:
-        graph = freeze(state)
-        gap_m = require_agreement(graph, state.network)
-        file.write(graph)
-    return gap_m
+    graph = freeze(state)
+    return graph, require_agreement(graph, state.network)
 
 
 def freeze(state: Checkpoint) -> bytes:

@@ -248,11 +248,10 @@ def _pack_traces(traces: Iterable[Any], problems: dict[int, Problem]) -> tuple[b
 
 def _join_clocks(clocks: Sequence[Any], lengths: list[int], problems: dict[int, Problem]) -> Floats:
     """Every fix's time end to end. They are NaN for a trip that has none, or has bad ones."""
-    if set(map(type, clocks)) == {list} and list(map(len, clocks)) == lengths:
-        is_plain = {type(clock[0]) for clock in clocks if clock} <= {float, int}
+    are_whole = set(map(type, clocks)) == {list} and list(map(len, clocks)) == lengths
+    if are_whole and {type(clock[0]) for clock in clocks if clock} <= {float, int}:
         with suppress(struct.error, OverflowError):
-            if is_plain:
-                return np.frombuffer(struct.pack(f"{sum(lengths)}d", *reduce(iadd, clocks, [])))
+            return np.frombuffer(struct.pack(f"{sum(lengths)}d", *reduce(iadd, clocks, [])))
     times, first = np.full(sum(lengths), np.nan), 0
     for row, (clock, length) in enumerate(zip(clocks, lengths, strict=True)):
         try:

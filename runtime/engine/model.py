@@ -105,9 +105,10 @@ class Model:
         return self.one_trip.predict(trip) or self.predict_many(self.columns([trip]))[0][0]
 
     def predict_batch(self, trips: Iterable[Trip] | Trips) -> Predictions:
+        answers = None
         if isinstance(trips, list | tuple) and 0 < len(trips) <= FEW_TRIPS:
-            return self.one_trip.predict_few(trips) or self.predict_many(self.columns(trips))[0]
-        return self.predict_many(self.columns(trips))[0]
+            answers = self.one_trip.predict_few(trips)
+        return answers or self.predict_many(self.columns(trips))[0]
 
     def predict_many(
         self, trips: Trips, *, with_distribution: bool = False
