@@ -176,7 +176,7 @@ def _as_examples(cases: Cases, spec: Spec) -> peers.Examples:
 
 def _budget_of(spec: Spec) -> str:
     seen, recipe = int(spec.learning_curve[-1][0]), RECIPES.get(spec.info.recipe, DEFAULT)
-    return f"{seen:,}" + f", and {recipe.teachers} teachers" * bool(recipe.teachers)
+    return f"{seen:,}" + ", with a teacher" * bool(recipe.teachers)
 
 
 @click.command(help=__doc__)

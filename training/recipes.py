@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from runtime.engine.window import Slot
 
-OPTIMISERS = ("sgd", "adagrad", "adamw")
+OPTIMISERS = ("sgd", "adagrad", "adamw", "muon")
 SCHEDULES = ("constant", "exponential", "one-cycle")
 _MIN_PREFIXES = 200_000
 _TRIPS_WITH_ENOUGH_FAR_ONES = 50_000
@@ -57,14 +57,17 @@ class Recipe:
     )
     embedding_width: int = 10
     grid: int = 0  # Map squares across the city, as a power of two; 0 for none.
+    route: tuple[Slot, ...] = ()  # Slots between the two ends whose places it is told too.
+    waves: tuple[int, int, int] = (14, 34, 0)  # Over the start, the cab and each slot of the route.
 
     # Its shape.
     hidden: tuple[int, ...] = (500,)
+    blocks: int = 0  # Gated residual blocks, after a single hidden layer.
     bottleneck: int = 0
     weight_sigma: float | None = 0.1  # None leaves PyTorch's own initialisation.
     clustering: Literal["mean_shift", "k_means"] = "mean_shift"
     max_clusters: int = 10_000
-    head: Literal["direct", "likeliest", "mean", "focused"] = "mean"
+    head: Literal["direct", "likeliest", "mean", "focused", "tilted"] = "mean"
     learn_centres: bool = False
     ride_time: bool = False  # Also give the time left for any destination.
     slack_s: float = 0.0  # Quantiles of the time left start this far below 0, and are then clipped.
@@ -130,6 +133,25 @@ class Recipe:
         )
         return replace(self, teachers=0, dropout=dropout, id_dropout=id_dropout)
 
+    def teacher(self, trips: int) -> "Recipe":
+        """A network that sees more of the route, and has nine times the arithmetic.
+
+        Past the usual length it would learn trips by heart, which its student is too small to do.
+        """
+        usual = max(self.usual_prefixes(trips), _MIN_PREFIXES)
+        return replace(
+            self.alone(),
+            prefixes=min(self.prefixes or usual, usual),
+            route=((0.5, 0), (1.0, -16), (1.0, -4)),
+            waves=(14, 34, 24),
+            hidden=(256,),
+            blocks=3,
+            bottleneck=128,
+            weight_decay=max(self.weight_decay, 0.1),
+            rate=0.8 * self.rate,
+            batch_size=2 * self.batch_size,
+        )
+
     def refreshing(self) -> "Recipe":
         """For a run that starts from this one's weights, and chooses its own regularisation."""
         named = RECIPES.get(self.name, self)
@@ -139,7 +161,7 @@ class Recipe:
 
     def upgraded(self) -> "Recipe":
         """With all that a network from an earlier release can gain by being refreshed."""
-        if self.head != "focused":
+        if self.head not in ("focused", "tilted"):
             return self
         return replace(self, ride_time=True, slack_s=DEFAULT.slack_s, reserve=DEFAULT.reserve)
 
@@ -161,7 +183,7 @@ DEFAULT = Recipe(
     weight_sigma=None,
     clustering="k_means",
     max_clusters=512,
-    head="focused",
+    head="tilted",
     ride_time=True,
     slack_s=15.0,
     reserve=0.25,
@@ -198,7 +220,20 @@ RECIPES = {
             grid=0,
             dropout=0,
         ),
-        replace(DEFAULT, name="distilled", teachers=3, id_dropout=0.15, dropout=0),
+        replace(
+            DEFAULT,
+            name="distilled",
+            route=((0.5, 0), (1.0, -4)),
+            waves=(8, 20, 0),
+            hidden=(128, 128, 128),
+            bottleneck=32,
+            teachers=1,
+            id_dropout=0.15,
+            dropout=0,
+            optimiser="muon",
+            rate=0.005,
+            batch_size=1024,
+        ),
         PAPER,
         _TUNED,
         replace(_CLASSIFIER, name="logistic", hidden=(), weight_sigma=0.01, rate=0.1),

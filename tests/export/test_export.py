@@ -17,6 +17,7 @@ from ..helpers import ROOT, command, points_of
 CUDA_OPERATORS = {
     *("Add", "Cast", "Clip", "Concat", "Div", "Exp", "Floor", "Gather", "Gemm", "Log", "MatMul"),
     *("Mul", "Relu", "Reshape", "Sigmoid", "Sin", "Slice", "Softmax", "Split", "Sqrt", "Sub"),
+    *("Max", "Min"),
 }
 
 

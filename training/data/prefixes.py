@@ -3,45 +3,26 @@
 A prefix is a trip from its start up to one of its fixes: what a live cab would have shown by then.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from runtime.core.arrays import Floats
-from runtime.core.clock import CALENDAR_FIELDS
 from runtime.engine.encoder import Encoder
 from runtime.engine.screening import in_time_order
 from runtime.engine.spec import Spec
 from runtime.engine.window import STEP_TOLERANCE
 
 from ..recipes import Recipe
+from .batch import AHEAD_S, Batch
 from .clustering import soft_labels
 from .dataset import Dataset
+from .disguise import Disguise
 from .reserve import Reserve
 
 # The focused head's losses give back the weight that the cap takes from trips up to this long.
 _FULL_WEIGHT_FIXES = 300
 _LATE_START_SHARE = 0.1
-_JITTER_QUARTERS = 1.5
-_EXILE_KM = (20.0, 250.0)
-AHEAD_S = (60.0, 180.0, 300.0)
-
-
-class Batch(NamedTuple):
-    """The network's inputs, and then what it should say."""
-
-    window_km: Tensor
-    elapsed_s: Tensor
-    ids: Tensor
-    destination_km: Tensor
-    remaining_s: Tensor
-    label_clusters: Tensor
-    label_weights: Tensor
-    weight: Tensor
-    ahead_km: Tensor  # From the cab to where it is after each of AHEAD_S, or to its trip's end.
 
 
 class Prefixes:
@@ -72,15 +53,14 @@ class Prefixes:
 
         # A long trip counts for no more than its cap, or a few of them would be learnt by heart.
         shares = np.minimum(lengths, recipe.max_prefixes_per_trip)
-        tickets = (shares * Reserve(data, spec, recipe.reserve).emphasis()).round().cumsum()
+        reserve = Reserve(data, spec, recipe.reserve)
+        tickets = (shares * reserve.emphasis()).round().cumsum()
         self._share_ends, self._shares_total = tensor(tickets, torch.int64), int(tickets[-1])
         self._weight = tensor(
             np.minimum(lengths, _FULL_WEIGHT_FIXES) / shares, torch.float32
         ).clamp(min=1)
         self._ahead_s = tensor(AHEAD_S, torch.float64)
-        self._augment, self._jitter_km = recipe.augment, recipe.jitter_km
-        self._exiled_share = recipe.exiled_share
-        self._is_quarter = tensor([name == "quarter_hour" for name in spec.info.inputs], torch.bool)
+        self._disguise = Disguise(recipe, spec, reserve.far_km, device) if recipe.augment else None
         destinations_km = plane.to_km(data.destinations())
         clusters, weights = soft_labels(destinations_km, centres_km, recipe.label_clusters or 1)
         self._clusters, self._label_weights = (
@@ -93,30 +73,12 @@ class Prefixes:
         tickets = torch.randint(self._shares_total, (count,), device=device)
         trips = torch.searchsorted(self._share_ends, tickets, right=True)
         last = torch.randint(1 << 62, (count,), device=device) % self._lengths[trips]
-        if not self._augment:
+        if not self._disguise:
             return self.cut(trips, last)
-        # Some traces lose their beginning, as after a host's restart. All move a little in space
-        # and in time of day.
+        # Some traces lose their beginning, as after a host's restart.
         is_late, how_late = torch.rand(2, count, device=device)
-        batch = self.cut(trips, last, (how_late * last * (is_late < _LATE_START_SHARE)).long())
-        shift_km = self._jitter_km * torch.randn(count, 2, device=device)
-        quarters = (_JITTER_QUARTERS * torch.randn(count, 1, device=device)).round().long()
-        moved = (batch.ids + quarters - 1) % CALENDAR_FIELDS["quarter_hour"] + 1
-        ids = torch.where(self._is_quarter & (batch.ids > 0), moved, batch.ids)
-        batch = _moved(batch, shift_km)._replace(ids=ids)
-        return self._with_exiles(batch) if self._exiled_share else batch
-
-    def _with_exiles(self, batch: Batch) -> Batch:
-        """A small fleet has too few far trips to learn that a cab out there seldom ends in town.
-
-        So some trips are moved there. Their clusters are left behind, and teach nothing.
-        """
-        chance, reach, turn = torch.rand(3, len(batch.ids), 1, device=batch.ids.device)
-        is_exiled, (nearest_km, farthest_km) = chance < self._exiled_share, _EXILE_KM
-        away_km = is_exiled * nearest_km * (farthest_km / nearest_km) ** reach
-        heading = torch.cat([(math.tau * turn).cos(), (math.tau * turn).sin()], dim=1)
-        batch = _moved(batch, away_km * heading)
-        return batch._replace(label_weights=batch.label_weights * ~is_exiled)
+        skipped = (how_late * last * (is_late < _LATE_START_SHARE)).long()
+        return self._disguise(self.cut(trips, last, skipped))
 
     def cut(self, trips: Tensor, last: Tensor, skipped: Tensor | int = 0) -> Batch:
         """Each trip from fix `skipped` to fix `last`: the tensor form of runtime.window."""
@@ -172,11 +134,6 @@ class Prefixes:
         span_s = (timeline_s[after] - timeline_s[before]).clamp(min=1e-6)
         share = ((wanted_s - timeline_s[before]) / span_s).clamp(0, 1).float()
         return self._points_km[before].lerp(self._points_km[after], share[..., None])
-
-
-def _moved(batch: Batch, shift_km: Tensor) -> Batch:
-    window_km = batch.window_km + shift_km.repeat(1, batch.window_km.shape[1] // 2)
-    return batch._replace(window_km=window_km, destination_km=batch.destination_km + shift_km)
 
 
 def _timeline_s(data: Dataset, fixes: int) -> Floats:

@@ -1,11 +1,13 @@
 """Where training runs, proved by real calls before any trip is read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
 
 from runtime.core.errors import DeviceError
+
+from ..model.network import Network
 
 CPU = torch.device("cpu")
 
@@ -47,6 +49,19 @@ def training_arithmetic() -> Iterator[None]:
         torch.set_flush_denormal(False)
         torch.backends.cudnn.allow_tf32 = convolutions
         torch.set_float32_matmul_precision(precision)
+
+
+@contextmanager
+def in_bfloat16_where_faster(networks: Sequence[Network], device: torch.device) -> Iterator[None]:
+    """For the trunk and the logits alone, on a CPU that has instructions for it."""
+    is_faster = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    for network in networks:
+        network.in_bfloat16 = is_faster and network.focus is not None
+    try:
+        yield
+    finally:
+        for network in networks:
+            network.in_bfloat16 = False
 
 
 def _cuda_fault() -> str | None:

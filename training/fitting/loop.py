@@ -12,11 +12,13 @@ from tqdm import tqdm
 
 from runtime.core.errors import InputError
 
-from ..data.prefixes import Batch, Prefixes
+from ..data.batch import Batch
+from ..data.prefixes import Prefixes
 from ..model.losses import Loss
 from ..model.network import Network
 from .checkpoint import Checkpoint
-from .optimisers import make_optimiser, rate_at
+from .device import in_bfloat16_where_faster
+from .optimisers import Optimiser, rate_at
 from .validation import Validation
 
 # Prefixes are cut for this many steps at once, from a seed that depends only on the step. A
@@ -47,43 +49,45 @@ class Trainer:
         assert self._recipe.prefixes is not None
         self.steps = math.ceil(self._recipe.prefixes / self._recipe.batch_size)
         self.prefixes_per_s: float | None = None  # Known once `fit` has taken some steps.
-        self._optimiser = make_optimiser(self._network, self._recipe)
+        self._optimiser = Optimiser(self._network, self._recipe)
         if state.optimiser_state:
             self._optimiser.load_state_dict(state.optimiser_state)
+        self._teachers = teachers
         loss = Loss(self._recipe, state.spec.origin[1]).to(device)
 
-        def loss_of(batch: Batch) -> Tensor:
+        def loss_of(batch: Batch, teacher: Network | None) -> Tensor:
             inputs = batch.window_km, batch.elapsed_s, batch.ids
             with torch.no_grad():
-                lessons = [teacher(*inputs) for teacher in teachers]
-            value: Tensor = loss(self._network(*inputs), batch, lessons)
+                lesson = teacher(*inputs) if teacher else None
+            value: Tensor = loss(self._network(*inputs), batch, lesson)
             return value
 
         if compiled:  # It gives up after a few networks, unless it forgets the earlier ones.
             torch.compiler.reset()
         # On a GPU this mode replays CUDA graphs, which saves launching hundreds of tiny kernels.
-        self._loss_of: Callable[[Batch], Tensor] = (
+        self._loss_of: Callable[[Batch, Network | None], Tensor] = (
             torch.compile(loss_of, mode="reduce-overhead") if compiled else loss_of
         )
 
     def train_block(self) -> Tensor:
         """Take the next few steps. Their mean loss stays on the device."""
-        state, size = self._state, self._recipe.batch_size
+        state, size, teachers = self._state, self._recipe.batch_size, self._teachers
         count = min(BLOCK_STEPS, self.steps - state.step)
         torch.manual_seed(state.seed * 1_000_003 + state.step)
         self._network.train()
         total = torch.zeros((), device=self._device)
-        for columns in zip(
-            *(column.split(size) for column in self._prefixes.draw(count * size)), strict=True
-        ):
-            for group in self._optimiser.param_groups:
-                group["lr"] = rate_at(self._recipe, (state.step + 0.5) / self.steps)
-            self._optimiser.zero_grad()
-            loss = self._loss_of(Batch(*columns))
-            torch.autograd.backward(loss)
-            self._optimiser.step()
-            total += loss.detach()
-            state.step += 1
+        batches = zip(
+            *(part.split(size) for part in self._prefixes.draw(count * size)), strict=True
+        )
+        with in_bfloat16_where_faster([self._network, *teachers], self._device):
+            for columns in batches:
+                # Taking turns, they teach their average for the price of one.
+                teacher = teachers[state.step % len(teachers)] if teachers else None
+                loss = self._loss_of(Batch(*columns), teacher)
+                torch.autograd.backward(loss)
+                self._optimiser.step(rate_at(self._recipe, (state.step + 0.5) / self.steps))
+                total += loss.detach()
+                state.step += 1
         return total / count
 
     def fit(

@@ -104,9 +104,6 @@ def finish(
         if not teacher.finished:
             finish(teacher, data, folder, say, device, compiled=compiled)
         teachers.append(teacher.network.to(device).eval())
-    if teachers and not state.step:  # Its whole run then goes to what the other teachers add.
-        state.network.load_state_dict(teachers[0].state_dict())
-        state.network.sharpness.fill_(1)
 
     validation = Validation(data.validation, state.spec, device)
     prefixes = Prefixes(data, state.spec, state.recipe, centres_km, device)
@@ -120,8 +117,8 @@ def finish(
 def _teacher(
     student: Checkpoint, number: int, data: Dataset, centres_km: Floats, folder: Path | None
 ) -> Checkpoint:
-    """The student's twin, from another seed."""
+    """On the student's clusters, from a seed of its own."""
     if folder and (folder / FILE_NAME).exists():
         return Checkpoint.load(folder)
     spec = replace(student.spec, learning_curve=[])
-    return start(data, spec, student.recipe.alone(), student.seed + number, centres_km)
+    return start(data, spec, student.recipe.teacher(len(data)), student.seed + number, centres_km)

@@ -41,8 +41,8 @@ def settle(
     if folder:
         state.save(folder)
     if teachers := state.recipe.teachers:
-        # Trials come to 1.5 runs. Each teacher is one more, and adds a third to the student's.
-        share = 1.5 / (2.5 + teachers * 4 / 3)
+        # Trials come to 1.5 runs of the network alone. Taught, it costs two, and a teacher five.
+        share = 1.5 / (3.5 + 5 * teachers)
     else:
         share = 1 - _SHARE_OF_TIME_TO_CALIBRATE
     end_s = time.monotonic() + share * (deadline_s - time.monotonic())

@@ -16,9 +16,8 @@ from runtime.engine.spec import Spec
 from runtime.engine.window import Slot
 
 from ..recipes import Recipe
+from .slots import FIRST, LAST, selector
 
-FIRST: Slot = (0.0, 0)
-LAST: Slot = (1.0, 0)
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 _BEHIND: list[Slot] = [(1.0, -steps) for steps in (1, 2, 3, 4, 8, 16)]
@@ -31,21 +30,18 @@ LEGS: list[tuple[Slot | None, Slot]] = [
 ]
 STANDING_KM = 0.02  # A shorter leg is GPS noise, so its direction fades out.
 UNIT_ELAPSED_S, ELAPSED_FLOOR = 300.0, 0.05
-# A slot, and its waves' count, shortest length and longest length in km. The start's come first.
-WAVE_BANKS = ((FIRST, (14, 0.8, 20.0)), (LAST, (34, 0.5, 20.0)), (LAST, (2, 80.0, 80.0)))
-# With a power of two across it too, every device rounds a fix into the same square.
-GRID_SIDE_KM = 16
+Bank = tuple[int, float, float]  # A number of waves, and their shortest and longest length in km.
 
 
-def selector(slots: tuple[Slot, ...], slot: Slot | None) -> Tensor:
-    """`window @ selector` is that slot's position, or for None the origin.
-
-    Picking and subtracting fixes by matrix lets many such steps share one node of the graph.
-    """
-    matrix = torch.zeros(len(slots), 2, 2)
-    if slot is not None:
-        matrix[slots.index(slot)] = torch.eye(2)
-    return matrix.flatten(0, 1)
+def wave_banks(recipe: Recipe) -> list[tuple[Slot, Bank]]:
+    """The start's come first."""
+    at_start, at_cab, on_route = recipe.waves
+    return [
+        (FIRST, (at_start, 0.8, 20.0)),
+        (LAST, (at_cab, 0.5, 20.0)),
+        (LAST, (2, 80.0, 80.0)),
+        *((slot, (on_route, 0.6, 12.0)) for slot in recipe.route if on_route),
+    ]
 
 
 def wave_numbers(count: int, shortest_km: float, longest_km: float) -> Tensor:
@@ -95,7 +91,7 @@ class Recurrent(Coordinates):
 
 
 class Geometry(nn.Module):
-    """Directions and log lengths of legs along the path, and waves over its two ends.
+    """Directions and log lengths of legs along the path, and waves over places on it.
 
     None grows faster than a logarithm, so a cab far out of town still looks familiar.
     """
@@ -123,7 +119,7 @@ class Geometry(nn.Module):
         floors[-1] = ELAPSED_FLOOR
         self.register_buffer("floors", floors)
 
-        banks = [(slot, waves(*bank)) for slot, bank in WAVE_BANKS]
+        banks = [(slot, waves(*bank)) for slot, bank in wave_banks(recipe)]
         frequencies = [selector(slots, slot) @ bank for slot, (bank, _) in banks]
         self.register_buffer("frequencies", torch.cat(frequencies, dim=1))
         self.register_buffer("phases", torch.cat([phases for _, (_, phases) in banks]))
@@ -144,34 +140,6 @@ class Geometry(nn.Module):
                 self.is_start_wave & (torch.rand_like(elapsed_s) < self._dropout), 0
             )
         return [legs_km / lengths_km, sizes.log(), places]
-
-
-class Grid(nn.Module):
-    """A learnt vector for the map square of the last fix, and one for that of the first.
-
-    It knows the junctions and ranks that are too fine for waves. Beyond its edge, the border
-    squares go on for ever.
-    """
-
-    to_squares: Tensor
-    middle: Tensor
-    to_rows: Tensor
-    first_rows: Tensor
-
-    def __init__(self, slots: tuple[Slot, ...], across: int, width: int) -> None:
-        super().__init__()
-        self.width, self._across = 2 * width, across
-        ends = torch.cat([selector(slots, LAST), selector(slots, FIRST)], dim=1)
-        self.register_buffer("to_squares", ends * across / GRID_SIDE_KM)
-        self.register_buffer("middle", torch.full((4,), across / 2))
-        self.register_buffer("to_rows", torch.block_diag(*[torch.tensor([[across], [1.0]])] * 2))
-        self.register_buffer("first_rows", torch.tensor([0.0, across**2]))
-        self.table = nn.Parameter(0.02 * torch.randn(2 * across**2, width))
-
-    def forward(self, window_km: Tensor) -> Tensor:
-        squares = torch.addmm(self.middle, window_km, self.to_squares).clamp(0, self._across - 1)
-        rows = torch.addmm(self.first_rows, squares.floor(), self.to_rows).long()
-        return nn.functional.embedding(rows, self.table).flatten(1)
 
 
 class Embeddings(nn.Module):

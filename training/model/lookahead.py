@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ..data.prefixes import AHEAD_S
+from ..data.batch import AHEAD_S
 from .ride import constant
 
 _DIRECTIONS = 15

@@ -1,7 +1,6 @@
 """What the network is trained to reduce."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from runtime.core.geo import EARTH_RADIUS_KM
 from runtime.engine.spec import RADIUS_COVERAGE, TIME_LEVELS
 
-from ..data.prefixes import Batch
+from ..data.batch import Batch
 from ..recipes import Recipe
 from .lookahead import lookahead_loss
 from .network import Outputs
@@ -33,8 +32,8 @@ class Loss(nn.Module):
         self._recipe = recipe
         self._origin_rad = math.radians(origin_latitude)
 
-    def forward(self, outputs: Outputs, batch: Batch, lessons: Sequence[Outputs] = ()) -> Tensor:
-        """`lessons` are the teachers' answers to the same batch."""
+    def forward(self, outputs: Outputs, batch: Batch, lesson: Outputs | None = None) -> Tensor:
+        """`lesson` is a teacher's answer to the same batch."""
         error_km = self.distance_km(outputs.point_km, batch.destination_km)
         loss = self._recipe.distance_weight * error_km
         if self._recipe.closeness_weight:
@@ -57,22 +56,18 @@ class Loss(nn.Module):
             loss = loss - (
                 log_probabilities.gather(1, batch.label_clusters) * batch.label_weights
             ).sum(1)
-            if lessons:
-                loss = loss.lerp(
-                    self._imitation(outputs, log_probabilities, lessons), _TEACHERS_SHARE
-                )
+            if lesson:
+                imitation = self._imitation(outputs, log_probabilities, lesson)
+                loss = loss.lerp(imitation, _TEACHERS_SHARE)
         return loss.mean()
 
-    def _imitation(
-        self, outputs: Outputs, log_probabilities: Tensor, lessons: Sequence[Outputs]
-    ) -> Tensor:
-        def taught(name: str) -> Tensor:
-            return torch.stack([getattr(lesson, name) for lesson in lessons]).mean(0)
-
+    def _imitation(self, outputs: Outputs, log_probabilities: Tensor, lesson: Outputs) -> Tensor:
         assert outputs.remaining_s is not None
-        gap_km2 = (outputs.point_km - taught("point_km")).square().sum(1) + _TEACHERS_LEEWAY_KM**2
-        ratios = (outputs.remaining_s + _TIME_FLOOR_S) / (taught("remaining_s") + _TIME_FLOOR_S)
-        cross_entropy = -(log_probabilities * taught("probabilities")).sum(1)
+        assert lesson.remaining_s is not None
+        assert lesson.probabilities is not None
+        gap_km2 = (outputs.point_km - lesson.point_km).square().sum(1) + _TEACHERS_LEEWAY_KM**2
+        ratios = (outputs.remaining_s + _TIME_FLOOR_S) / (lesson.remaining_s + _TIME_FLOOR_S)
+        cross_entropy = -(log_probabilities * lesson.probabilities).sum(1)
         return (
             cross_entropy
             + self._recipe.distance_weight * gap_km2.sqrt()

@@ -3,6 +3,7 @@
 Whatever depends on weights alone is computed once, at export.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,9 +13,13 @@ from torch import Tensor, nn
 from runtime.engine.spec import Spec
 
 from ..recipes import Recipe
-from .features import FEATURES, Coordinates, Embeddings, Grid, waves
+from .blocks import gated_blocks
+from .discounted_focus import DiscountedFocus
+from .features import FEATURES, Coordinates, Embeddings, waves
 from .focus import Focus
+from .grid import Grid
 from .lookahead import lookahead_layer
+from .tilted_focus import TiltedFocus
 
 
 class Outputs(NamedTuple):
@@ -31,16 +36,20 @@ class Network(nn.Module):
     centres_km: Tensor
     spreads_km: Tensor
     sharpness: Tensor  # A factor on the logits, which is 1 until calibration.
+    in_bfloat16 = False  # For the large products, where a CPU can train much faster so.
 
     def __init__(self, recipe: Recipe, spec: Spec, centres_km: Tensor) -> None:
         super().__init__()
         self.recipe = recipe
         self.features = FEATURES[recipe.features](recipe)
         self.embeddings = Embeddings(recipe, spec)
-        self.grid = Grid(spec.slots, recipe.grid, recipe.embedding_width) if recipe.grid else None
+        self.grid = Grid(recipe) if recipe.grid else None
         inputs = sum(part.width for part in (self.features, self.grid, self.embeddings) if part)
         widths = (inputs, *recipe.hidden)
         self.trunk = nn.ModuleList(nn.Linear(*shape) for shape in pairwise(widths))
+        self.blocks = (
+            gated_blocks(widths[-1], recipe.blocks, recipe.dropout) if recipe.blocks else None
+        )
 
         # The centroid layer. As a buffer it is frozen: no optimiser ever sees it.
         if recipe.learn_centres:
@@ -55,7 +64,11 @@ class Network(nn.Module):
         self.bottleneck = (
             Bottleneck(widths[-1], scored, centres_km, spec) if recipe.bottleneck else None
         )
-        self.focus = Focus(widths[-1], recipe) if recipe.head == "focused" else None
+        self.focus: Focus | None = None
+        if recipe.head == "tilted":
+            self.focus = TiltedFocus(widths[-1], recipe, centres_km)
+        elif recipe.head == "focused":
+            self.focus = DiscountedFocus(widths[-1], recipe)
         self.lookahead = lookahead_layer(widths[-1]) if recipe.lookahead_weight else None
 
     @torch.no_grad()
@@ -73,22 +86,27 @@ class Network(nn.Module):
                 layer.weight.normal_(std=self.recipe.weight_sigma)
                 layer.bias.zero_()
 
+    def hidden_matrices(self) -> list[Tensor]:
+        layers = filter(None, (self.trunk, self.blocks, self.bottleneck and self.bottleneck.narrow))
+        return [weight for layer in layers for weight in layer.parameters() if weight.ndim == 2]
+
     def forward(self, window_km: Tensor, elapsed_s: Tensor, ids: Tensor) -> Outputs:
         ids = self.embeddings.thinned(ids)
         hidden = self.represent(window_km, elapsed_s, ids)
         if self.recipe.head == "direct":
             return Outputs(self.output(hidden))
 
-        logits = self._logits(hidden, ids)
+        with self._large_products():
+            logits = self._logits(hidden, ids).float()
+            lookahead = self.lookahead(hidden).float() if self.lookahead and self.training else None
         probabilities = logits.softmax(dim=1)
         if self.recipe.head == "likeliest":
             return Outputs(self.centres_km[logits.argmax(dim=1)], logits, probabilities)
         if self.focus is None:
             return Outputs(probabilities @ self.centres_km, logits, probabilities)
         point_km, radius_km, remaining_s, ride_terms = self.focus(
-            hidden, window_km, probabilities, self.centres_km
+            hidden, window_km, logits, self.centres_km
         )
-        lookahead = self.lookahead(hidden) if self.lookahead and self.training else None
         return Outputs(
             point_km, logits, probabilities, radius_km, remaining_s, ride_terms, lookahead
         )
@@ -100,7 +118,16 @@ class Network(nn.Module):
             parts.append(self.grid(window_km))
         if self.embeddings.width:  # Last, so that a refreshed network can gain inputs.
             parts.append(self.embeddings(ids))
-        hidden = torch.cat(parts, dim=1)
+        with self._large_products():
+            return self._through_trunk(torch.cat(parts, dim=1)).float()
+
+    def _large_products(self) -> AbstractContextManager[object]:
+        return torch.autocast("cpu", torch.bfloat16) if self.in_bfloat16 else nullcontext()
+
+    def _through_trunk(self, hidden: Tensor) -> Tensor:
+        if self.blocks:
+            deep: Tensor = self.blocks(self.trunk[0](hidden))
+            return deep
         for depth, layer in enumerate(self.trunk):
             hidden = layer(hidden).relu()
             if self.training and self.recipe.dropout and depth == 0:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -82,7 +83,7 @@ def test_the_centroid_layer_is_frozen_unless_the_recipe_learns_it(workshop, tmp_
     assert at_first["centres_km"] != weights(workshop.run("learnt-centres"))["centres_km"]
 
 
-@pytest.mark.parametrize(("optimiser", "schedule"), [*zip(OPTIMISERS, SCHEDULES, strict=True)])
+@pytest.mark.parametrize(("optimiser", "schedule"), [*zip(OPTIMISERS, cycle(SCHEDULES))])
 def test_each_optimiser_and_schedule_reduces_the_loss(workshop, tmp_path, optimiser, schedule):
     workshop.train(tmp_path, "--optimiser", optimiser, "--schedule", schedule, "--prefixes", 40_000)
     curve = Checkpoint.load(tmp_path).spec.learning_curve

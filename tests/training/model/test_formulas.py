@@ -7,12 +7,17 @@ import torch
 from runtime.engine.ride_time import ride_time
 from runtime.engine.spec import RIDE_TERMS
 from training.model import formulas
-from training.model.features import Geometry, Grid
-from training.model.focus import COLUMNS, Controls, Focus
+from training.model.features import Geometry
+from training.model.grid import Grid
 from training.model.ride import ride_logs
-from training.recipes import DEFAULT
+from training.model.tilted_focus import TiltedFocus
+from training.recipes import DEFAULT, RECIPES
 
 CABS = 60
+STUDENT = RECIPES["distilled"]
+each_recipe = pytest.mark.parametrize(
+    "recipe", [DEFAULT, STUDENT, STUDENT.teacher(1_000)], ids=["default", "student", "teacher"]
+)
 
 
 @pytest.fixture
@@ -29,29 +34,31 @@ def by_slot(window_km):
     return dict(zip(DEFAULT.slots, window_km, strict=True))
 
 
-def test_geometry(windows_km):
+@each_recipe
+def test_geometry(windows_km, recipe):
     elapsed_s = 60.0 * torch.arange(CABS)
-    folded = Geometry(DEFAULT).eval()(windows_km.flatten(1), elapsed_s[:, None])
+    folded = Geometry(recipe).eval()(windows_km.flatten(1), elapsed_s[:, None])
     for cab, window_km in enumerate(windows_km):
-        plain = formulas.geometry(by_slot(window_km), float(elapsed_s[cab]))
+        plain = formulas.geometry(by_slot(window_km), float(elapsed_s[cab]), recipe)
         torch.testing.assert_close([part[cab] for part in folded], plain, atol=5e-4, rtol=0)
 
 
-def test_map_squares(windows_km):
-    grid = Grid(DEFAULT.slots, 64, 8)
-    rows = torch.tensor([formulas.grid_rows(by_slot(window_km), 64) for window_km in windows_km])
+@each_recipe
+def test_map_squares(windows_km, recipe):
+    grid = Grid(recipe)
+    rows = torch.tensor([formulas.grid_rows(by_slot(window), recipe) for window in windows_km])
     assert torch.equal(grid(windows_km.flatten(1)), grid.table[rows].flatten(1))
 
 
 @pytest.mark.parametrize("training", [True, False])
 @torch.no_grad()
 def test_the_focused_point_the_radius_and_the_times(windows_km, training):
-    head, hidden = Focus(16, DEFAULT).train(training), 10 * torch.randn(CABS, 16)
-    centres_km, probabilities = 5 * torch.randn(40, 2), (3 * torch.randn(CABS, 40)).softmax(1)
-    points_km, *folded, terms = head(hidden, windows_km.flatten(1), probabilities, centres_km)
+    centres_km, logits = 5 * torch.randn(40, 2), 3 * torch.randn(CABS, 40)
+    head, hidden = TiltedFocus(16, DEFAULT, centres_km).train(training), 10 * torch.randn(CABS, 16)
+    points_km, *folded, terms = head(hidden, windows_km.flatten(1), logits, centres_km)
     for cab, window_km in enumerate(windows_km):
-        controls = Controls(*head.controls(hidden[cab]).split(COLUMNS))
-        plain = formulas.focused_point(by_slot(window_km), controls, probabilities[cab], centres_km)
+        window, controls = by_slot(window_km), head.controls(hidden[cab])
+        plain = formulas.focused_point(window, controls, logits[cab], centres_km, head.tilts)
         torch.testing.assert_close(points_km[cab], plain, atol=1e-3, rtol=0)
     radius_km, times_s = head.radius_and_times(head.sureness(hidden))
     torch.testing.assert_close(folded, [radius_km, times_s if training else times_s.relu()])
