@@ -8,8 +8,8 @@ from typing import Any
 
 from runtime import Predictor, Trip
 from runtime.core.geo import KM_PER_DEGREE
+from runtime.core.packing import as_columns
 from runtime.core.predictions import NUMBER_FIELDS
-from runtime.core.trips import as_columns
 from runtime.engine.model import Model
 from runtime.engine.screening import screen
 from runtime.engine.spec import ELAPSED, IDS, WINDOW

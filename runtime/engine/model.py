@@ -11,8 +11,9 @@ import numpy as np
 from ..core.arrays import Floats, Ints
 from ..core.errors import InputError, ModelError
 from ..core.geo import GLOBE
+from ..core.packing import as_columns
 from ..core.predictions import LABELS, Prediction, Predictions
-from ..core.trips import Trip, Trips, as_columns
+from ..core.trips import Trip, Trips
 from . import checksum, spec
 from .clusters import Clusters
 from .encoder import Encoder, Feed

@@ -19,9 +19,10 @@ from ..core import status
 from ..core.clock import CALENDAR_FIELDS, LATEST_S, calendar, unix_seconds
 from ..core.geo import GLOBE
 from ..core.ids import id_text
+from ..core.packing import fix_times
 from ..core.predictions import Prediction, Predictions
 from ..core.status import BadTripError
-from ..core.trips import MAX_FIXES, Trip, fix_times
+from ..core.trips import MAX_FIXES, Trip
 from . import spec
 from .encoder import Encoder
 from .session import BoundCall, Session

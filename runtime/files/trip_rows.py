@@ -10,8 +10,9 @@ import numpy as np
 
 from ..core import status
 from ..core.arrays import Floats
+from ..core.packing import convert_each, from_traces
 from ..core.status import BadTripError, Problem
-from ..core.trips import LABEL_FIELDS, MAX_FIXES, Trips, convert_each, from_traces
+from ..core.trips import LABEL_FIELDS, MAX_FIXES, Trips
 from . import geometry
 from .cells import is_missing, is_true, listed, number, numbers
 from .chunks import Chunk, Table

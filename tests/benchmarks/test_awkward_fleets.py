@@ -1,7 +1,7 @@
 import numpy as np
 
 from benchmarks import awkward_fleets
-from runtime.core.trips import as_columns
+from runtime.core.packing import as_columns
 
 from .. import city
 from .scripts import table

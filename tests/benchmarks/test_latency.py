@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks import inputs, latency, live, timing
-from runtime.core.trips import as_columns
+from runtime.core.packing import as_columns
 
 from .. import city
 from ..helpers import ROOT, TINY_MODEL, python

@@ -5,7 +5,7 @@ import pytest
 
 from export import freeze
 from runtime import ModelError, Predictor
-from runtime.core.trips import as_columns
+from runtime.core.packing import as_columns
 from runtime.engine.encoder import Encoder
 from runtime.predictor import BUNDLED_MODEL
 from training.fitting.checkpoint import Checkpoint

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from runtime import Fleet
-from runtime.core.trips import as_columns
+from runtime.core.packing import as_columns
 from runtime.predictor import BUNDLED_MODEL, model_of
 from training.evaluation.replay import runs, shift
 from training.evaluation.replay.demand import days_of

@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 
 from ...core.arrays import Floats
-from ...core.trips import Trip, as_columns
+from ...core.packing import as_columns
+from ...core.trips import Trip
 from ...predictor import Predictor, model_of
 
 _RADIUS_KM = 11.0

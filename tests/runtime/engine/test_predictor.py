@@ -119,6 +119,24 @@ def test_a_bad_trip_gets_a_status_and_spares_its_neighbours(tiny, trip, status, 
     assert_same([before, after], map(tiny.predict, TRIPS[3:5]))
 
 
+@pytest.mark.parametrize(
+    "fixes",
+    [
+        [[10, 50], (10.001, 50.0)],
+        [[np.float64(10), np.float32(50)], np.array(HERE)],
+        [[Decimal(10), Decimal(50)]],
+        [[10.0], [50.0, 10.0, 50.0]],  # As long as two good ones.
+        [["8 letter", 50.0]],  # Likewise.
+        [[10.0, None], {10.0: 50.0}],
+        [[10.0, 10**400]],
+        [["\ud800", 50.0]],
+    ],
+)
+def test_odd_fixes_are_read_in_a_long_list_as_they_are_alone(tiny, fixes):
+    trips = [*TRIPS[:60], Trip(fixes), *TRIPS[60:70]]
+    assert_same(tiny.predict_batch(trips), map(tiny.predict, trips))
+
+
 def test_float32_coordinates_are_widened_before_any_arithmetic(tiny):
     narrow, times = np.array(DRIVE, np.float32), [START + 13 * i for i in range(len(DRIVE))]
     answer = tiny.predict(Trip(list(narrow), times=times))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from runtime import InputError
-from runtime.core.trips import as_columns
+from runtime.core.packing import as_columns
 from training.data import dataset
 from training.data.describe import describe
 from training.recipes import DEFAULT

@@ -9,7 +9,7 @@ import torch
 
 from runtime import Predictor, Trip
 from runtime.core.geo import GLOBE
-from runtime.core.trips import as_columns
+from runtime.core.packing import as_columns
 from runtime.engine.drive_time import drive_time
 from training.data import dataset
 from training.data.describe import describe
