@@ -21,6 +21,14 @@ def test_a_checkpoint_of_format_2_still_exports_its_model(tmp_path, joint):
     assert_same(Predictor(tmp_path / "model.onnx").predict_batch(trips), joint.predict_batch(trips))
 
 
+def test_so_does_one_with_a_tilted_head_a_route_and_gated_blocks(tmp_path):
+    run, model = REFERENCE / "format-2" / "tilted", tmp_path / "model.onnx"
+    assert command("export", run, "-o", model).code == 0
+    trips = [Trip(trip.points[:9], taxi_id=trip.taxi_id) for trip in city.simulate(50)]
+    stored = Predictor(run.with_suffix(".onnx"))
+    assert_same(Predictor(model).predict_batch(trips), stored.predict_batch(trips))
+
+
 def test_refreshing_a_run_of_format_1_teaches_it_destinations(workshop, tmp_path):
     workshop.train(tmp_path / "run", "--init", REFERENCE / "format-1", "--prefixes", 20_000)
     assert command("export", tmp_path / "run", "-o", tmp_path / "model.onnx").code == 0
