@@ -54,7 +54,7 @@ test-oldest:
 test-gpu-wheel:
 	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb lap msgspec polyline shapely,engine commands)
 
-# Rebuilds the bundled model and its reference vectors. The bits depend on the number of threads.
+# Rebuilds the bundled model and its reference vectors. The bits depend on the CPU and the threads.
 # A stopped run goes on, but only with the same code and data, after which its folder is named.
 model: RUN = runs/porto-$(shell $(BIN)/python benchmarks/fingerprint.py $(DATA)/porto-train.csv)-$(PREFIXES)
 model: dev

@@ -1,5 +1,6 @@
 """Every setting of the network and the loop, and the named combinations of them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from runtime.engine.window import Slot
 OPTIMISERS = ("sgd", "adagrad", "adamw", "muon")
 SCHEDULES = ("constant", "exponential", "one-cycle")
 _MIN_PREFIXES = 200_000
+_MIN_BATCH_SIZE = 256
 _TRIPS_WITH_ENOUGH_FAR_ONES = 50_000
 # A refreshed network starts near a good answer, and a full rate would throw that away.
 _REFRESH_RATE_SHARE = 0.1
@@ -57,7 +59,7 @@ class Recipe:
     )
     embedding_width: int = 10
     grid: int = 0  # Map squares across the city, as a power of two; 0 for none.
-    route: tuple[Slot, ...] = ()  # Slots between the two ends whose places it is told too.
+    route: tuple[Slot, ...] = ()  # Slots between the ends, for the map squares and the waves.
     waves: tuple[int, int, int] = (14, 34, 0)  # Over the start, the cab and each slot of the route.
 
     # Its shape.
@@ -77,7 +79,7 @@ class Recipe:
     distance_weight: float = 1.0
     closeness_weight: float = 0.0  # On the distance's logarithm, which favours the typical case.
     lookahead_weight: float = 0.0  # On saying where the cab will be in a few minutes.
-    teachers: int = 0  # Networks that are trained first, and whose average answer it imitates.
+    teachers: int = 0  # Larger networks that are trained first, and whose answers it imitates.
     label_clusters: int = 0  # Cross-entropy spreads each label over this many; 0 turns it off.
 
     # What keeps it from learning trips by heart.
@@ -86,6 +88,7 @@ class Recipe:
     augment: bool = False
     jitter_km: float = 0.02  # With `augment`, each trip is moved by about this much.
     exiled_share: float = 0.0  # With `augment`, this share of trips is moved far out of town.
+    blur_far: bool = False  # With `augment`, trips that leave town are disguised more than others.
     reserve: float = 0.0  # The share of long and far trips that is kept back to calibrate on.
 
     # How.
@@ -94,6 +97,7 @@ class Recipe:
     rate: float = 0.01
     weight_decay: float = 0.0
     batch_size: int = 200
+    min_steps: int = 0  # A short run takes smaller batches, to come nearer to this many.
     max_prefixes_per_trip: int = 100
     # A prefix is a trip up to one of its fixes. None follows the amount of data.
     prefixes: int | None = None
@@ -110,9 +114,11 @@ class Recipe:
         prefixes = self.prefixes or max(supported, _MIN_PREFIXES)
         clusters = trips // 10 if self.clustering == "k_means" else self.max_clusters
         grid = 128 if trips >= 150_000 else 64 if trips >= 30_000 else 0
+        largest = max(prefixes // self.min_steps, _MIN_BATCH_SIZE) if self.min_steps else math.inf
         return replace(
             self,
             prefixes=prefixes,
+            batch_size=int(min(self.batch_size, largest)),
             keep_best=self.prefixes is None and prefixes > supported,
             max_clusters=min(self.max_clusters, clusters),
             grid=min(self.grid, grid),
@@ -138,6 +144,8 @@ class Recipe:
 
         Past the usual length it would learn trips by heart, which its student is too small to do.
         """
+        if self.head == "focused":  # Release 0.1.0's teachers are their student's twins.
+            return self.alone()
         usual = max(self.usual_prefixes(trips), _MIN_PREFIXES)
         return replace(
             self.alone(),
@@ -156,7 +164,8 @@ class Recipe:
         """For a run that starts from this one's weights, and chooses its own regularisation."""
         named = RECIPES.get(self.name, self)
         regularisation = {name: getattr(named, name) for name in _STRENGTHS[STRONGEST]}
-        rate = named.rate * _REFRESH_RATE_SHARE
+        # Release 0.1.0's recipes with a focused head all had the default's rate.
+        rate = (DEFAULT if self.head == "focused" else named).rate * _REFRESH_RATE_SHARE
         return replace(self, rate=rate, prefixes=None, teachers=0, **regularisation)
 
     def upgraded(self) -> "Recipe":
@@ -178,6 +187,7 @@ DEFAULT = Recipe(
     dropout=0.1,
     augment=True,
     exiled_share=0.03,
+    blur_far=True,
     hidden=(256, 256),
     bottleneck=64,
     weight_sigma=None,
@@ -233,6 +243,7 @@ RECIPES = {
             optimiser="muon",
             rate=0.005,
             batch_size=1024,
+            min_steps=3_000,
         ),
         PAPER,
         _TUNED,

@@ -53,7 +53,8 @@ class Request:
     def applied_to(self, recipe: Recipe) -> Recipe:
         given = {name: value for name in _OVERRIDES if (value := getattr(self, name)) is not None}
         inputs = tuple(n for n in recipe.inputs if not (self.without_callers and n == "caller_id"))
-        return replace(recipe, inputs=inputs, **given)
+        min_steps = 0 if self.batch_size else recipe.min_steps
+        return replace(recipe, inputs=inputs, min_steps=min_steps, **given)
 
     def require_unchanged(self, run: "Checkpoint", *names: str) -> None:
         """Any run's recipe, time zone and interval are settled, and `names` are too."""

@@ -24,6 +24,7 @@ _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
 _MANY_FIXES = 250  # Fewer are packed sooner trace by trace.
+_PLAIN_FIXES = {(list, float), (tuple, float)}
 # In MessagePack, a tag byte leads each array and each number.
 _MSGPACK_FIX = np.dtype([("tag", "u1"), ("axes", [("tag", "u1"), ("value", ">f8")], 2)])
 _PAIR_TAG, _FLOAT_TAG = 0x92, 0xCB
@@ -102,11 +103,13 @@ def _pack_float_pairs(traces: list[list[Any]]) -> bytes | None:
 
     Nothing walks Python's lists faster than msgspec, and MessagePack's bytes are a table.
     """
-    from msgspec import EncodeError, msgpack  # Here, as a first prediction need not wait for it.
+    from msgspec import msgpack  # Here, as a first prediction need not wait for it.
 
-    fixes: list[Any] = reduce(iadd, traces, [])
-    with suppress(EncodeError, TypeError, ValueError, OverflowError, RecursionError):
-        encoded = msgpack.encode(fixes)
+    with suppress(Exception):  # Whatever went wrong, the slower way names it.
+        # msgspec would write out any object, however large, so each trace is sampled first.
+        if not {(type(trace[0]), type(trace[0][0])) for trace in traces if trace} <= _PLAIN_FIXES:
+            return None
+        encoded = msgpack.encode(reduce(iadd, traces, []))
         rows = np.frombuffer(encoded, _MSGPACK_FIX, offset=_HEADER_BYTES[encoded[0]])
         if (rows["tag"] == _PAIR_TAG).all() and (rows["axes"]["tag"] == _FLOAT_TAG).all():
             return rows["axes"]["value"].astype(np.float64).tobytes()

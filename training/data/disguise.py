@@ -24,7 +24,9 @@ class Disguise:
         self._is_quarter = torch.tensor(is_quarter, dtype=torch.bool, device=device)
 
     def __call__(self, batch: Batch) -> Batch:
-        batch = self._far_ones_blurred(self._jittered(batch))
+        batch = self._jittered(batch)
+        if self._recipe.blur_far:
+            batch = self._far_ones_blurred(batch)
         return self._with_exiles(batch) if self._recipe.exiled_share else batch
 
     def _jittered(self, batch: Batch) -> Batch:

@@ -22,8 +22,9 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for matrix in group["params"]:
-            average = self.state[matrix].setdefault("average", torch.zeros_like(matrix))
-            average.lerp_(matrix.grad, 1 - _MOMENTUM)
+            if not (state := self.state[matrix]):
+                state["average"] = torch.zeros_like(matrix)
+            average = state["average"].lerp_(matrix.grad, 1 - _MOMENTUM)
             direction = _orthogonalised(matrix.grad.lerp(average, _MOMENTUM))
             matrix.mul_(1 - group["lr"] * group["weight_decay"])
             matrix.sub_(direction, alpha=group["lr"] * _ADAM_STEP * max(matrix.shape) ** 0.5)

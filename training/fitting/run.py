@@ -98,12 +98,14 @@ def finish(
     centres_km = state.network.centres_km.detach().cpu().double().numpy()
     teachers = []
     for number in range(1, state.recipe.teachers + 1):
-        say(f"teacher {number} of {state.recipe.teachers}, then the network that they teach")
+        say(f"teacher {number} of {state.recipe.teachers}")
         folder = run and run / f"teacher-{number}"
         teacher = _teacher(state, number, data, centres_km, folder)
         if not teacher.finished:
             finish(teacher, data, folder, say, device, compiled=compiled)
         teachers.append(teacher.network.to(device).eval())
+    if teachers:
+        say("the network that is taught")
 
     validation = Validation(data.validation, state.spec, device)
     prefixes = Prefixes(data, state.spec, state.recipe, centres_km, device)

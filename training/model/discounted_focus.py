@@ -1,4 +1,4 @@
-"""The focused head of release 0.1.0. No recipe trains it now, but its checkpoints still open."""
+"""The focused head of release 0.1.0. No new run has it, but stored ones go on with it."""
 
 import torch
 from torch import Tensor, nn

@@ -19,7 +19,7 @@ Window = dict[Slot, Tensor]  # Kilometres east and north of the origin, for each
 
 
 def geometry(window: Window, elapsed_s: float, recipe: Recipe) -> list[Tensor]:
-    """Each leg's direction; its log length, and the log of the time driven; and the two places."""
+    """Each leg's direction; its log length, and the log of the time driven; and the waves."""
     legs_km = torch.stack(
         [window[end] - (window[start] if start else 0) for start, end in features.LEGS]
     )

@@ -129,6 +129,8 @@ def test_a_bad_trip_gets_a_status_and_spares_its_neighbours(tiny, trip, status, 
         [["8 letter", 50.0]],  # Likewise.
         [[10.0, None], {10.0: 50.0}],
         [[10.0, 10**400]],
+        [HERE, memoryview(np.array([10.0, 0.0, 50.0]))[::2]],
+        [DRIVE] * 3,
         [["\ud800", 50.0]],
     ],
 )

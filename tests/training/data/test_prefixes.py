@@ -21,7 +21,8 @@ from training.data.prefixes import Prefixes
 from training.fitting import run
 from training.fitting.loop import Trainer
 from training.model.losses import Loss
-from training.recipes import DEFAULT, PAPER
+from training.model.network import Network
+from training.recipes import DEFAULT, PAPER, RECIPES
 
 from ... import city
 
@@ -98,7 +99,9 @@ def test_the_papers_window_pads_as_published():
     assert steps.round().tolist() == [0, 1, 2, 2, 2, 0, 0, 0, 1, 2]
 
 
-@pytest.mark.parametrize("recipe", [DEFAULT, PAPER], ids=lambda recipe: recipe.name)
+@pytest.mark.parametrize(
+    "recipe", [DEFAULT, RECIPES["distilled"], PAPER], ids=lambda recipe: recipe.name
+)
 def test_no_step_reads_a_value_back_from_the_device(recipe):
     # A meta tensor has no values, so a read raises, and so does a tensor left on the CPU.
     meta = torch.device("meta")
@@ -107,7 +110,9 @@ def test_no_step_reads_a_value_back_from_the_device(recipe):
     ]
     data, spec, prefixes = prepared(trips, recipe, meta)
     state = run.start(data, spec, replace(recipe, optimiser="adagrad"), 0, city.PLACES_KM)
-    assert Trainer(state, prefixes, meta).train_block().device == meta
+    centres_km = state.network.centres_km
+    teachers = [Network(recipe.teacher(200), spec, centres_km).to(meta).eval()] * recipe.teachers
+    assert Trainer(state, prefixes, meta, teachers).train_block().device == meta
     assert state.step > 1
 
 

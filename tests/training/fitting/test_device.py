@@ -2,9 +2,15 @@ import pytest
 import torch
 
 from runtime import DeviceError
-from training.fitting.device import choose_device, training_arithmetic
+from training.fitting.checkpoint import Checkpoint
+from training.fitting.device import (
+    CPU,
+    choose_device,
+    in_bfloat16_where_faster,
+    training_arithmetic,
+)
 
-from ...helpers import python
+from ...helpers import ROOT, python
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine on which CUDA fails")
@@ -33,3 +39,21 @@ def test_training_is_in_full_precision_and_leaves_the_hosts_choice_as_it_was():
         assert torch.get_float32_matmul_precision() == "high"
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+@torch.no_grad()
+def test_bfloat16_moves_a_point_little_and_only_where_the_cpu_has_it(monkeypatch):
+    network = Checkpoint.load(ROOT / "reference" / "format-2" / "tilted").network.eval()
+    torch.manual_seed(0)
+    window_km = (0.2 * torch.randn(50, 14, 2)).cumsum(1).flatten(1)
+    ids = torch.zeros(50, len(network.embeddings.tables), dtype=torch.int64)
+    exact_km = network(window_km, torch.full((50, 1), 200.0), ids).point_km
+
+    def moved_km(has_it):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
+        with in_bfloat16_where_faster([network], CPU):
+            point_km = network(window_km, torch.full((50, 1), 200.0), ids).point_km
+        return (point_km - exact_km).norm(dim=1).median()
+
+    assert 0 < moved_km(True) < 0.05
+    assert moved_km(False) == 0

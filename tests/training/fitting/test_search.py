@@ -144,3 +144,4 @@ def test_teachers_follow_the_plan_that_the_trials_chose(workshop, tmp_path):
     for run in (tmp_path, tmp_path / "teacher-1"):
         state = Checkpoint.load(run)
         assert (state.finished, state.recipe.prefixes, state.recipe.dropout) == (True, 25_000, 0.4)
+        assert state.recipe.batch_size == 256  # Or so short a run would have a dozen steps.
