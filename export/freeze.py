@@ -13,11 +13,11 @@ from torch import Tensor, nn
 
 from runtime.core.errors import ModelError
 from runtime.engine import spec
-from runtime.engine.checksum import sealed
 from runtime.files.whole_file import whole_file
 from training.fitting.checkpoint import Checkpoint
 from training.model.network import Network
 
+from .graphs import finished
 from .merging import merge_products
 from .parity import require_agreement
 
@@ -60,9 +60,7 @@ def freeze(state: Checkpoint) -> bytes:
 
     digest = hashlib.sha256(model.SerializeToString() + state.spec.to_json().encode()).hexdigest()
     described = replace(state.spec, info=replace(state.spec.info, id=digest[:12]))
-    onnx.helper.set_model_props(model, {spec.METADATA_KEY: described.to_json()})
-    onnx.checker.check_model(model, full_check=True)
-    return sealed(model.SerializeToString())
+    return finished(model, {spec.METADATA_KEY: described.to_json()})
 
 
 def trace(

@@ -33,7 +33,3 @@ def merge_products(graph: onnx.GraphProto, name: str) -> None:
     parts = [node.output[0] for node in products]
     graph.node.insert(0, helper.make_node("Gemm", [name, weight, offset], [whole]))
     graph.node.insert(1, helper.make_node("Split", [whole, widths], parts, axis=1))
-
-    used = {operand for node in graph.node for operand in node.input}
-    for unused in constants.keys() - used:
-        graph.initializer.remove(constants[unused])
