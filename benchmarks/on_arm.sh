@@ -15,7 +15,8 @@ if [[ ! -d $arm/site ]]; then
   "${apt[@]}" install --download-only --no-install-recommends python3.11 libstdc++6
   for package in "$arm"/cache/archives/*.deb; do dpkg-deb --extract "$package" "$arm/root"; done
   python3 -m pip install --quiet --no-compile --no-deps --only-binary :all: --target "$arm/site" \
-    --platform manylinux_2_28_aarch64 --python-version 3.11 numpy onnxruntime tzdata
+    --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 --python-version 3.11 \
+    numpy onnxruntime msgspec tzdata
 fi
 
 PYTHONPATH=$checkout:$arm/site exec qemu-execve-aarch64 \
