@@ -82,6 +82,20 @@ def place_and_time(scores: Scores, forecast: Forecast) -> None:
     common.print_table(["Pickup from the cab", "Minutes", "Said", "Happened", "Multiplied"], rows)
 
 
+def out_of_town(scores: Scores, forecast: Forecast) -> None:
+    """Clusters are few there. Each cab's pickup is at its last fix."""
+    cases, rows = scores.cases, []
+    here = cases.last_positions()
+    is_far = scores.predictions.ok & ~scores.in_town
+    here[~is_far] = scores.model.plane.origin
+    for seconds in (300, None):
+        in_time = cases.remaining_s <= (seconds or np.inf)
+        happened = ((1000 * scores.staying_km <= WITHIN_M) & in_time)[is_far]
+        said = _chance_near(forecast, here, seconds)[is_far].mean()
+        rows.append([seconds or "any", f"{said:.1%}", _share(happened, cases.sources[is_far])])
+    common.print_table(["Out of town: seconds", "Said", "Happened"], rows)
+
+
 def known_destinations(scores: Scores) -> None:
     told = copy.copy(scores.cases)
     told.trips = copy.copy(told.trips)
@@ -151,6 +165,7 @@ def main(data: Path, model: Path, plot: Path | None) -> None:
     forecast = scores.predictor.forecast(scores.cases.trips)
     place(scores, forecast, plot)
     place_and_time(scores, forecast)
+    out_of_town(scores, forecast)
     known_destinations(scores)
     drives(scores)
     coverage(scores)

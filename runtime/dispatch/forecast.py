@@ -14,6 +14,7 @@ from ..core.geo import position, positions
 from ..core.predictions import Predictions
 from ..engine.model import Distribution, Model
 from .cabs import Cabs
+from .chances import chances
 from .drives import Drives, TravelTime, TravelTimes, as_matrix, refuse_swapped
 from .endings import Endings
 from .jobs import Job, Jobs, Step
@@ -83,17 +84,16 @@ class Forecast:
         refuse_swapped(pickups, self._model.spec.info.area)
         pickups_km, within_s = plane.to_km(pickups), self._deadline_s(free_within_s)
 
-        near = np.empty((cabs, 1))
+        near, each_km = np.empty((cabs, 1)), np.broadcast_to(pickups_km, (cabs, 2))
         for rows in _chunks(cabs):
             own_km = pickups_km if len(pickups) == 1 else pickups_km[rows]
             shares = self._model.clusters.shares_near(own_km, within_km)
             touched = np.flatnonzero(shares.any(axis=0))
-            chances, on_the_spot = endings.chances(rows, touched, within_s)
-            is_near = np.linalg.norm(own_km - endings.spots_km[rows], axis=1) <= within_km
-            near[rows, 0] = (chances * shares[:, touched]).sum(axis=1) + on_the_spot * is_near
-        gaps_km = np.broadcast_to(pickups_km, (cabs, 2))[endings.known] - plane.to_km(
-            endings.destinations
-        )
+            ends = chances(self._model, endings, rows, touched, within_s)
+            near[rows, 0] = (ends.in_clusters * shares[:, touched]).sum(axis=1)
+            is_near = np.linalg.norm(each_km[rows][ends.cabs] - ends.points_km, axis=1) <= within_km
+            np.add.at(near[rows, 0], ends.cabs, ends.at_points * is_near)
+        gaps_km = each_km[endings.known] - plane.to_km(endings.destinations)
         near[endings.known, 0] = np.linalg.norm(gaps_km, axis=1) <= within_km
         return self._as_probability(near, within_s)[:, 0]
 
@@ -111,11 +111,10 @@ class Forecast:
         shares = zones._shares(model.clusters, model.spec.info.area)
         touched = np.flatnonzero(shares.any(axis=1))
         for rows in _chunks(len(inside)):
-            chances, on_the_spot = endings.chances(rows, touched, within_s)
-            inside[rows] = chances @ shares[touched]
-            if len(stopping := np.flatnonzero(on_the_spot > 0)):
-                spots = model.plane.to_degrees(endings.spots_km[rows][stopping])
-                inside[rows][stopping] += on_the_spot[stopping, None] * zones._hold(spots)
+            ends = chances(model, endings, rows, touched, within_s)
+            inside[rows] = ends.in_clusters @ shares[touched]
+            points, holders = np.nonzero(zones._hold(model.plane.to_degrees(ends.points_km)))
+            np.add.at(inside[rows], (ends.cabs[points], holders), ends.at_points[points])
         if len(endings.known):
             inside[endings.known] = zones._hold(endings.destinations)
         return self._as_probability(inside, within_s)
@@ -201,15 +200,15 @@ class Forecast:
         self._model.require_destinations("free_within_s")
         return _amount("free_within_s", free_within_s)
 
-    def _as_probability(self, chances: Floats, within_s: float | None) -> Floats:
+    def _as_probability(self, totals: Floats, within_s: float | None) -> Floats:
         """A place and a time together are no likelier than the time alone.
 
         That bound is also the whole answer for a cab whose destination is known to be there.
         """
-        chances[~self.predictions.ok] = np.nan
+        totals[~self.predictions.ok] = np.nan
         if within_s is None:
-            return chances.clip(0, 1)
-        return chances.clip(0, self.probability_free(within_s=within_s)[:, None])
+            return totals.clip(0, 1)
+        return totals.clip(0, self.probability_free(within_s=within_s)[:, None])
 
 
 def _chunks(count: int) -> Iterable[slice]:

@@ -7,7 +7,6 @@ import numpy as np
 from ..core.arrays import Floats, Ints
 from ..core.geo import Plane
 
-SAMPLES = 32
 _LOG_OF_NOTHING = -30.0  # Any lower and products become denormal numbers, which are slow.
 
 
@@ -17,6 +16,9 @@ def _even_gaussian(count: int) -> Floats:
     radius = np.sqrt(-2 * np.log1p(-(rank + 0.5) / count))
     angle = rank * np.pi * (3 - np.sqrt(5))
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
+
+
+UNIT_PATCH = _even_gaussian(32)
 
 
 class Clusters:
@@ -31,7 +33,7 @@ class Clusters:
     @cached_property
     def samples_km(self) -> Floats:
         """(cluster, sample, 2)"""
-        return self.centres_km[:, None] + self.spreads_km[:, None, None] * _even_gaussian(SAMPLES)
+        return self.centres_km[:, None] + self.spreads_km[:, None, None] * UNIT_PATCH
 
     def shares_near(self, places_km: Floats, within_km: float) -> Floats:
         """(place, cluster): the share of each cluster that lies within reach of each place."""
@@ -55,7 +57,10 @@ class Clusters:
         return closeness
 
     def near_sides_km(self, places_km: Floats, clusters: Ints) -> Floats:
-        """(place, cluster, 2): a spread short of each centre, where a cab from there would stop."""
+        """(place, cluster, 2): a spread short of each centre, where a cab from there would stop.
+
+        `clusters` is one list for all the places, or a row for each.
+        """
         to_centres_km = self.centres_km[clusters] - places_km[:, None]
         spreads_km = self.spreads_km[clusters]
         distances_km = np.sqrt(np.einsum("ijk,ijk->ij", to_centres_km, to_centres_km))

@@ -7,6 +7,8 @@ import numpy as np
 from ..core.arrays import Floats
 from .spec import RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS, RIDE_REACHES_KM, Spec
 
+_EARLIEST_S = 1e-9  # Stands for 0 in a logarithm.
+
 
 class LogLogistic(NamedTuple):
     """A time whose chance of being under t is 1 / (1 + (median_s / t) ** (1 / scale))."""
@@ -17,6 +19,17 @@ class LogLogistic(NamedTuple):
     def quantile_s(self, level: float) -> Floats:
         seconds: Floats = self.median_s * (level / (1 - level)) ** self.scale
         return seconds
+
+    def log_odds(self, seconds: Floats) -> Floats:
+        """Of being over by then."""
+        log_odds: Floats = np.log(np.maximum(seconds, _EARLIEST_S) / self.median_s) / self.scale
+        return log_odds
+
+    def hazard(self, seconds: Floats) -> Floats:
+        """-log P(not over by then). Spelt out, as `np.logaddexp` is several times slower."""
+        log_odds = self.log_odds(seconds)
+        hazard: Floats = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+        return hazard
 
 
 def ride_time(spec: Spec, terms: Floats, last_km: Floats, ends_km: Floats) -> LogLogistic:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from runtime import ModelError, Trip, Trips
+from runtime import ModelError, Predictor, Trip, Trips
 from runtime.zones import Zones
 
 from ... import city
@@ -136,3 +136,30 @@ def test_a_cab_that_has_arrived_ends_where_it_stands_and_at_once(joint):
     assert forecast.probability_near(**here, free_within_s=60).mean() > 0.7
     everywhere = forecast.probability_in(ZONES)[:, 1]
     assert everywhere == pytest.approx(1, abs=1e-3)
+
+
+def leaving_porto(from_km):
+    """Ten minutes east at 60 km/h, and then two at a crawl."""
+    east_km = from_km + np.r_[0.25 * np.arange(40), 10 + 0.02 * np.arange(8)]
+    return Trip([(-8.61 + km / 83.7, 41.16) for km in east_km], start_time=START)
+
+
+@pytest.mark.parametrize("age_s", [0, 200, 7200])
+@pytest.mark.parametrize("within_s", [30, 300, 1200])
+def test_all_places_together_are_as_likely_as_being_free(age_s, within_s):
+    cabs = [leaving_porto(km) for km in (-12, -8, 10, 50, 120)]
+    forecast = Predictor().forecast(cabs, now=START + 47 * 15 + age_s)
+    iberia = Zones({"type": "Polygon", "coordinates": [[(-30, 30), (10, 30), (-8, 60), (-30, 30)]]})
+    anywhere = forecast.probability_in(iberia, free_within_s=within_s)[:, 0]
+    assert anywhere == pytest.approx(forecast.probability_free(within_s=within_s), abs=0.06)
+    assert forecast.probability_in(iberia)[:, 0] == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("from_km", [30, 70, 120])
+def test_a_cab_out_of_town_that_is_free_soon_is_free_near_by(from_km):
+    cab = leaving_porto(from_km)
+    forecast, (longitude, latitude) = Predictor().forecast([cab]), cab.points[-1]
+    near = forecast.probability_near(
+        longitude=longitude, latitude=latitude, within_m=8000, free_within_s=300
+    )
+    assert near[0] > 0.85 * forecast.probability_free(within_s=300)[0] > 0
