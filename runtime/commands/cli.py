@@ -158,7 +158,7 @@ def _day(_: click.Context, __: click.Parameter, moment: datetime | None) -> date
 known_destinations = click.option(
     "--known-destinations",
     is_flag=True,
-    help="Take the columns destination_latitude and destination_longitude as known in advance.",
+    help="Take the destination, as a pair or as a latitude and a longitude, as known in advance.",
 )
 _READ_OPTIONS = (
     click.option(

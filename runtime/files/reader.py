@@ -98,8 +98,10 @@ class Reader:
 
     def _check_destinations(self, name: str, mapping: dict[str, str]) -> None:
         halves = sum(f"destination_{axis}" in mapping for axis in ("latitude", "longitude"))
-        if halves == 1 or not (halves or "destination" in mapping):
-            fault = "--known-destinations needs destination_latitude and destination_longitude"
-            if halves:
-                raise InputError(fault)
-            self._options.notify(f"note: {name}: {fault}, and found neither")
+        need = "--known-destinations needs destination_latitude and destination_longitude"
+        if halves == 1:
+            raise InputError(need)
+        if not halves and "destination" not in mapping:
+            self._options.notify(
+                f"note: {name}: {need}, or a destination pair, and found neither in the first rows"
+            )

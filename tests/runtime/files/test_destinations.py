@@ -56,6 +56,16 @@ def test_json_may_hold_a_pair_or_an_object(tmp_path, end):
     )
 
 
+def test_each_record_may_have_its_own_form(tmp_path):
+    ends = [[10.01, 50.02], {"latitude": 50.03, "longitude": 10.04}, None, [10]]
+    lines = [json.dumps({"points": [[10, 50]], "destination": end}) for end in ends]
+    (path := tmp_path / "trips.jsonl").write_text("\n".join(lines))
+    np.testing.assert_array_equal(
+        destinations(path, known_destinations=True),
+        [[10.01, 50.02], [10.04, 50.03], [nan, nan], [np.inf, np.inf]],
+    )
+
+
 @pytest.mark.parametrize("cells", ["10.01,", "Airport,North"])
 def test_one_that_cannot_be_read_is_not_quoted_as_a_number(cells):
     table = f'polyline,{",".join(COLUMNS)}\n"{TRACE}",{cells}'
