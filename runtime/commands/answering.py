@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ..dispatch.zones import Zones
 
 _PROBABILITY_DECIMALS = 4
+_PICKUP_KEYS = {"latitude", "longitude"}
+_ALL_PICKUP_KEYS = {*_PICKUP_KEYS, "within_m", "free_within_s"}
 
 
 def answer(predictor: Predictor, trips: Trips, zones: "Zones | None", pickup: Any = None) -> Batch:
@@ -26,9 +28,11 @@ def answer(predictor: Predictor, trips: Trips, zones: "Zones | None", pickup: An
         rows = rounded(forecast.probability_in(zones), _PROBABILITY_DECIMALS)
         extra["zones"] = [dict(zip(zones.names, row, strict=True)) for row in rows]
     if pickup is not None:
-        required = {"latitude", "longitude"}
-        if not (isinstance(pickup, dict) and required <= pickup.keys() <= {*required, "within_m"}):
-            raise InputError('a pickup is {"latitude": ..., "longitude": ..., "within_m": 1000}')
+        if not (isinstance(pickup, dict) and _PICKUP_KEYS <= pickup.keys() <= _ALL_PICKUP_KEYS):
+            raise InputError(
+                'a pickup is {"latitude": ..., "longitude": ...}, and may have only "within_m" '
+                'and "free_within_s" besides'
+            )
         near = forecast.probability_near(**pickup)
         extra["pickup_probability"] = rounded(near, _PROBABILITY_DECIMALS)
     return forecast.predictions, extra

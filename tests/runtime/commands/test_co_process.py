@@ -71,6 +71,16 @@ def test_an_archives_destination_columns_need_their_option():
     assert (known["longitude"], known["latitude"]) == (10.01, 50.02)
 
 
+def test_a_pickup_may_have_a_deadline():
+    pickup = {"latitude": 50, "longitude": 10, "within_m": 50_000}
+    extras = [{}, {"free_within_s": 240}, {"free_within_s": 0}, {"free_witin_s": 240}]
+    lines = (TRIP | {"pickup": pickup | extra} for extra in extras)
+    *answers, misspelt = ask(*lines, options=FORMAT_2)
+    ever, soon, at_once = (answer["pickup_probability"] for answer in answers)
+    assert ever > soon > at_once == 0
+    assert '"free_within_s"' in misspelt["message"]
+
+
 def test_an_older_model_says_how_to_take_a_destination():
     refused, plain = ask(TRIP | {"destination": [10.01, 50.02]}, TRIP)
     assert ("--init" in refused["message"], plain["status"]) == (True, "ok")
