@@ -88,11 +88,12 @@ def out_of_town(scores: Scores, forecast: Forecast) -> None:
     here = cases.last_positions()
     is_far = scores.predictions.ok & ~scores.in_town
     here[~is_far] = scores.model.plane.origin
+    sources = cases.sources[is_far]
     for seconds in (300, None):
         in_time = cases.remaining_s <= (seconds or np.inf)
         happened = ((1000 * scores.staying_km <= WITHIN_M) & in_time)[is_far]
         said = _chance_near(forecast, here, seconds)[is_far].mean()
-        rows.append([seconds or "any", f"{said:.1%}", _share(happened, cases.sources[is_far])])
+        rows.append([seconds or "any", f"{said:.1%}", _share(1.0 * happened, sources)])
     common.print_table(["Out of town: seconds", "Said", "Happened"], rows)
 
 
