@@ -25,7 +25,6 @@ from runtime.engine.window import STEP_TOLERANCE
 from .graphs import Graph, Value, finished
 
 FORMAT_VERSION = 1
-METADATA_KEY = "dropoff_standalone"
 NUMBERS = (
     "latitude",
     "longitude",
@@ -99,7 +98,7 @@ def standalone_graph(model: Model) -> bytes:
         graph.output(name, is_ok.choose(answer.get(name, math.nan), math.nan), np.float64, [1])
     graph.output("status", code, np.int32, [1])
     described = {"format_version": FORMAT_VERSION, "statuses": STATUSES, "info": asdict(info)}
-    return finished(whole, {METADATA_KEY: json.dumps(described)})
+    return finished(whole, {spec.STANDALONE_KEY: json.dumps(described)})
 
 
 def _holds(area: Area, points: Value) -> Value:

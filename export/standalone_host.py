@@ -15,8 +15,9 @@ from runtime.core.ids import ID_FIELDS, id_key
 from runtime.engine.model import Model
 from runtime.engine.random_trips import random_trips
 from runtime.engine.session import Session
+from runtime.engine.spec import STANDALONE_KEY
 
-from .standalone import METADATA_KEY, NUMBERS, STATUSES
+from .standalone import NUMBERS, STATUSES
 
 MAX_GAP_M, MAX_GAP_S = 5.0, 1.0
 _CHECKED_TRIPS = 300
@@ -25,7 +26,9 @@ _CHECKED_TRIPS = 300
 class Host:
     def __init__(self, graph: bytes) -> None:
         self._session = Session(graph, "cpu")
-        self._zone = time_zone(json.loads(self._session.metadata[METADATA_KEY])["info"]["timezone"])
+        self._zone = time_zone(
+            json.loads(self._session.metadata[STANDALONE_KEY])["info"]["timezone"]
+        )
 
     def feed(self, trip: Trip) -> dict[str, Any]:
         """For a trip whose times are Unix seconds."""

@@ -22,6 +22,7 @@ from .data import dataset
 from .data.account import account_of
 from .data.dataset import City, Dataset
 from .data.describe import describe, is_trained_on
+from .evaluation.verdict import is_useful
 from .recipes import DEFAULT, OPTIMISERS, RECIPES, SCHEDULES, Recipe
 
 if TYPE_CHECKING:
@@ -85,7 +86,10 @@ class Request:
 @click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 @click.option("--resume", is_flag=True, help="Go on with the run in --out, from the same files.")
 @click.option(
-    "--init", type=cli.FOLDER, metavar="RUN", help="Refresh this finished run on the files."
+    "--init",
+    type=click.Path(path_type=Path),
+    metavar="RUN",
+    help="Refresh this finished run on the files.",
 )
 @click.option("--dry-run", is_flag=True, help="Show how the files are read, and stop.")
 @click.option("--without-callers", is_flag=True, help="Neither learn nor store caller ids.")
@@ -158,11 +162,9 @@ def main(
         except KeyboardInterrupt:
             notice("\nto go on from the last checkpoint, repeat the command with --resume")
             raise
-    click.echo("\n".join(conclusion(state, data)))
-    figures = state.spec.info.validation
-    if figures["mean_km"] >= figures["last_position_mean_km"]:
+    click.echo("\n".join(conclusion(state, data, folder)))
+    if not is_useful(state.spec.info.validation):
         notice("warning: the model is no better than staying at the last position")
-    click.echo(f"\nnext: python -m export {folder} -o model.onnx")
 
 
 def _fresh(request: Request) -> tuple["Checkpoint", Dataset]:
@@ -179,7 +181,13 @@ def _refreshed(request: Request, folder: Path) -> tuple["Checkpoint", Dataset]:
     from .fitting import run
 
     old = _run_to_refresh(request, folder)
-    data = _enough(*_read(request, old))
+    data, account = _read(request, old)
+    if not old.spec.info.area.holds(data.validation.points).any() and len(data.validation.points):
+        raise InputError(
+            f"these trips are not in the city of {folder}, at longitude {old.spec.origin[0]} and "
+            f"latitude {old.spec.origin[1]}: train without --init, or check the order of their axes"
+        )
+    data = _enough(data, account)
     recipe = request.applied_to(old.recipe.refreshing())
     spec = describe(data, recipe, old.spec.info.timezone, request.credit)
     return run.refresh(old, data, spec, recipe, request.seed or 0, notice), data
@@ -202,6 +210,11 @@ def _resumed(request: Request, folder: Path) -> tuple["Checkpoint", Dataset]:
 def _run_to_refresh(request: Request, folder: Path) -> "Checkpoint":
     from .fitting.checkpoint import Checkpoint
 
+    if folder.is_file():
+        raise InputError(
+            f"--init needs a run's folder, and {folder} is a file. A model file cannot be "
+            "refreshed: without its run, train afresh"
+        )
     old = Checkpoint.load(folder)
     request.require_unchanged(old)
     if not old.finished:

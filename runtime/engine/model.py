@@ -48,6 +48,8 @@ class Model:
         checksum.verify(graph)
         self.graph = graph
         self.session = Session(graph, device)
+        if spec.STANDALONE_KEY in self.session.metadata:
+            raise ModelError("it is a standalone graph: use the model that it was made from")
         if spec.METADATA_KEY not in self.session.metadata:
             raise ModelError("it is an ONNX file, but not one that Dropoff exported")
         self.spec = spec.Spec.from_json(self.session.metadata[spec.METADATA_KEY])
@@ -92,7 +94,7 @@ class Model:
             return
         upgrade = (
             "it has format 1. Upgrade it with `dropoff train TRIPS --init OLD_RUN --out NEW_RUN`, "
-            "then export NEW_RUN"
+            "then export NEW_RUN; without OLD_RUN, train afresh"
             if self._has_uncertainty
             else f"its recipe, {self.spec.info.recipe!r}, gives no times. Train the default recipe"
         )

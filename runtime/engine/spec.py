@@ -10,7 +10,7 @@ from ..core.geo import Area, Plane
 from .window import Slot
 
 FORMAT_VERSION = 2
-METADATA_KEY = "dropoff"
+METADATA_KEY, STANDALONE_KEY = "dropoff", "dropoff_standalone"
 
 INPUTS = WINDOW, ELAPSED, IDS = "window_km", "elapsed_s", "ids"
 POINT, RADIUS, REMAINING, PROBABILITIES = "point_km", "radius_km", "remaining_s", "probabilities"

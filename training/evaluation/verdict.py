@@ -18,9 +18,15 @@ _PROMISES = {"radius_coverage": "radius", "time_coverage": "time band"}
 def verdict(figures: Mapping[str, Any]) -> list[str]:
     """A few sentences on a run's validation figures, or on those of `Scores.summary`."""
     sentences = [_on_the_point(figures)]
-    for key, name in _PROMISES.items():
-        if figures.get(key) is not None:
-            sentences.append(" ".join(_on_a_promise(figures, key, name)))
+    if "against" in figures:
+        sentences.append(_on_the_old_model(figures["against"]))
+    if is_useful(figures):
+        made = [key for key in _PROMISES if figures.get(key) is not None]
+        sentences += [" ".join(_on_a_promise(figures, key)) for key in made]
+        if any(_gap(figures[key]) < -_LEEWAY for key in made):
+            sentences.append(
+                "Refresh the model on recent trips with --init, to calibrate it again."
+            )
     if figures.get("trips", _FEW_TRIPS) < _FEW_TRIPS:
         sentences.append(
             f"All this rests on only {figures['trips']:,.0f} trips, so it is rough: "
@@ -29,10 +35,14 @@ def verdict(figures: Mapping[str, Any]) -> list[str]:
     return sentences
 
 
+def is_useful(figures: Mapping[str, Any]) -> bool:
+    return bool(figures["mean_km"] < figures["last_position_mean_km"])
+
+
 def _on_the_point(figures: Mapping[str, Any]) -> str:
     mean_km, staying_km = figures["mean_km"], figures["last_position_mean_km"]
     errors = f"{mean_km:.2f} km from the true end on average, against {staying_km:.2f} km"
-    if mean_km >= staying_km:
+    if not is_useful(figures):
         remedy = (
             "train with a lower --rate, and on this city's trips"
             if mean_km > _BLOWN_UP_RATIO * staying_km
@@ -48,12 +58,25 @@ def _on_the_point(figures: Mapping[str, Any]) -> str:
     return f"The model is {gain:.0%} better than the last position: {errors}."
 
 
-def _on_a_promise(figures: Mapping[str, Any], key: str, name: str) -> Iterator[str]:
+def _on_the_old_model(against: Mapping[str, Any]) -> str:
+    low_km, high_km = against["difference_km_interval"]
+    amount = f"{1000 * abs(against['difference_km']):,.0f} m on average"
+    if low_km > 0:
+        return f"It is worse than the old model, by {amount}: keep the old one."
+    if high_km < 0:
+        return f"It is better than the old model, by {amount}."
+    return "These trips cannot tell it from the old model."
+
+
+def _gap(coverage: float) -> float:
+    return round(coverage - RADIUS_COVERAGE, 2)
+
+
+def _on_a_promise(figures: Mapping[str, Any], key: str) -> Iterator[str]:
     held = f"it held {figures[key]:.0%} of the time, and promises {RADIUS_COVERAGE:.0%}."
-    gap = round(figures[key] - RADIUS_COVERAGE, 2)
+    name, gap = _PROMISES[key], _gap(figures[key])
     if gap < -_LEEWAY:
         yield f"The {name} is too narrow to trust: {held}"
-        yield "Refresh the model on recent trips with --init, which calibrates it again."
         return
     yield f"The {name} {'is wider than it need be' if gap > _LEEWAY else 'can be trusted'}: {held}"
     weak = [

@@ -34,8 +34,27 @@ def test_a_good_model_gets_three_sentences_and_no_advice():
     ],
 )
 def test_each_fault_comes_with_what_to_do(change, finding, advice):
-    (sentence,) = (sentence for sentence in verdict(GOOD | change) if finding in sentence)
-    assert advice in sentence
+    assert advice in " ".join(verdict(GOOD | change)).partition(finding)[2]
+
+
+def test_advice_is_given_once_and_never_against_itself():
+    narrow = GOOD | {"radius_coverage": 0.6, "time_coverage": 0.6}
+    assert " ".join(verdict(narrow)).count("--init") == 1
+    (only,) = verdict(narrow | {"mean_km": 3.5})
+    assert "Do not use it" in only
+
+
+@pytest.mark.parametrize(
+    ("interval_km", "finding"),
+    [
+        ((0.01, 0.05), "worse than the old model, by 30 m on average: keep the old one"),
+        ((-0.05, -0.01), "better than the old model, by 30 m"),
+        ((-0.01, 0.05), "cannot tell"),
+    ],
+)
+def test_a_comparison_with_the_old_model_is_judged_by_its_interval(interval_km, finding):
+    against = {"difference_km": sum(interval_km) / 2, "difference_km_interval": interval_km}
+    assert finding in verdict(GOOD | {"against": against})[1]
 
 
 def test_a_weak_group_is_named_only_if_it_has_enough_trips_to_tell():

@@ -241,6 +241,17 @@ def test_a_refresh_warns_of_destinations_on_new_ground(workshop, tmp_path):
     )
 
 
+def test_a_refresh_refuses_another_city_and_a_model_file(workshop, tmp_path):
+    trips = city.simulate(300)
+    for trip in trips:
+        trip.points = np.add(trip.points, 20).tolist()
+    file = city.write_rows(tmp_path / "new.csv", city.trip_rows(trips))
+    elsewhere = workshop.train(tmp_path / "run", "--init", workshop.run(), files=[file])
+    elsewhere.assert_refused("not in the city")
+    model = ROOT / "reference" / "format-2" / "model.onnx"
+    workshop.train(tmp_path / "run", "--init", model).assert_refused("train afresh")
+
+
 def test_a_checkpoint_of_format_1_still_opens_and_a_damaged_one_is_refused(workshop, tmp_path):
     stored = ROOT / "reference" / "format-1"
     assert workshop.train(tmp_path / "run", "--init", stored, *SHORT).code == 0
