@@ -21,7 +21,7 @@ _SOON_S, _CLOSE_BY_KM = 600.0, 0.7
 _ENOUGH_CLUSTERS = 3.0  # With so many at hand, they know the places close by better.
 _RIDE_LEVELS = even_levels(32)[0]
 _MIDDLE_LOG_S, _LOG_STEPS = 7.0, 8 / 2 ** np.arange(12)  # Bisects from 0.1 ms to centuries.
-_NO_CHANCE = 1e-12
+_NO_CHANCE, _CERTAIN = 1e-12, 1 - 1e-12
 _ALL = slice(None)
 
 
@@ -114,9 +114,11 @@ def _time_for(share: Floats, rides: LogLogistic, age_s: Floats) -> Floats:
     the rides at this time, not at the deadline, makes the places add up to the time left's chance.
     """
     log_wait_s = np.full_like(age_s, _MIDDLE_LOG_S)
+    so_far = rides.hazard(age_s)
     for step in _LOG_STEPS:
-        over = _over(rides, age_s, age_s + np.exp(log_wait_s)).mean(axis=1)
-        log_wait_s[:, 0] += np.where(over < share, step, -step)
+        # The share that is over would round to 1 while rare, far rides were still going.
+        going = np.exp(so_far - rides.hazard(age_s + np.exp(log_wait_s))).mean(axis=1)
+        log_wait_s[:, 0] += np.where((going > 1 - share) | (share >= _CERTAIN), step, -step)
     until_s: Floats = age_s + np.exp(log_wait_s)
     return until_s
 

@@ -35,6 +35,12 @@ def test_the_joint_chance_grows_with_time_towards_that_of_the_place(joint):
     assert (chances[2] <= forecast.probability_free(within_s=180))[:-1].all()
 
 
+def test_an_endless_wait_is_no_deadline(joint):
+    forecast = joint.forecast(HALFWAY + FINISHED)
+    endless = forecast.probability_in(ZONES, free_within_s=math.inf)
+    assert endless == pytest.approx(forecast.probability_in(ZONES), abs=1e-4)
+
+
 def test_the_joint_chance_is_nearer_the_truth_than_the_product(joint):
     early = [replace(trip, points=trip.points[:2]) for trip in FINISHED]
     left_s = np.array([15 * (len(trip.points) - 2) for trip in FINISHED])
