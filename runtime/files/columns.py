@@ -48,7 +48,7 @@ _FIELD_OF_LAST_RESORT = _FIELD_OF_ALIAS | {
 # Most files do without these, so of two that could be one, the earlier alias is taken.
 _MINOR_FIELDS = {"date", "valid"}
 _FIX_FIELDS = {"latitude", "longitude", "geometry", "occupied", "valid", "time"}
-_TRIP_FIELDS = {"polyline", "times", "start_time", "missing_data", "destination"}
+_TRIP_FIELDS = {"polyline", "times", "start_time", "missing_data"}
 _NOT_IN_A_NAME = re.compile(r"\(.*?\)|[\W_]")
 _WKT_VALUE = re.compile(r"\s*(POINT|LINESTRING)\s*\(\s*-?\d", re.IGNORECASE)
 _LONGEST_NAME = 256  # A line of data, tried as a header, may have far longer cells.

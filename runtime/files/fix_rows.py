@@ -90,7 +90,7 @@ class FixReader:
             for row in np.flatnonzero(is_empty).tolist():
                 problems.setdefault(row, Problem(status.MALFORMED, f"{name!r} is empty"))
 
-        ends = destinations(chunk, mapping, False) if self._options.known_destinations else None
+        ends = destinations(chunk, mapping, self._options)
         fixes = Fixes(
             times,
             # A row with no position is kept for now, as it still says whether the cab was hired.

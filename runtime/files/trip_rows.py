@@ -76,11 +76,11 @@ def trips_of(
         trips = from_traces(traces(), clocks, start_times.tolist(), labels, problems)
     if options.latitude_first:
         trips.points = trips.points[:, ::-1].copy()
-    trips.destination = destinations(chunk, mapping, options.latitude_first)
+    trips.destination = destinations(chunk, mapping, options)
     return trips
 
 
-def destinations(chunk: Chunk, mapping: dict[str, str], latitude_first: bool) -> Floats | None:
+def destinations(chunk: Chunk, mapping: dict[str, str], options: ReadOptions) -> Floats | None:
     """NaN where none is given, and infinite where one is given and cannot be read."""
     axes = [chunk.columns.get(f"destination_{axis}") or () for axis in ("longitude", "latitude")]
     pairs = chunk.columns.get("destination") or ()
@@ -92,12 +92,16 @@ def destinations(chunk: Chunk, mapping: dict[str, str], latitude_first: bool) ->
         points[given, axis] = np.nan_to_num(numbers([cells[row] for row in given]), nan=np.inf)
     lacks_axes = np.isnan(points).all(axis=1)
     given = [row for row, cell in enumerate(pairs) if lacks_axes[row] and not is_missing(cell)]
-    points[given] = geometry.positions([pairs[row] for row in given], latitude_first)
-    if "destination_longitude" in mapping:  # Beside its axes, other text is the place's name.
-        given = [row for row in given if not isinstance(pairs[row], str)]
+    points[given] = geometry.positions([pairs[row] for row in given], options.latitude_first)
+    if "destination_longitude" in mapping:
+        given = [row for row in given if not _is_place_name(pairs[row])]
     points[given] = np.nan_to_num(points[given], nan=np.inf)
     points[~np.isnan(points).all(axis=1) & ~(np.abs(points) < 1e9).all(axis=1)] = np.inf
     return points
+
+
+def _is_place_name(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.lstrip().startswith(("[", "(", "{"))
 
 
 def _plain(cells: Sequence[Any]) -> tuple[Floats, list[int]] | None:

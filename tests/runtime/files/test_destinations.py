@@ -56,6 +56,19 @@ def test_json_may_hold_a_pair_or_an_object(tmp_path, end):
     )
 
 
+@pytest.mark.parametrize(("latitude_first", "pair"), [(False, "[10.1, 50]"), (True, "[50, 10.1]")])
+def test_a_log_may_hold_pairs_and_a_broken_one_is_no_name(tmp_path, latitude_first, pair):
+    rows = [["cab", "time", "lat", "lon", "hired", "destination", *COLUMNS]] + [
+        [cab, city.FIRST_START, 50, 10, 1, end, "", ""]
+        for cab, end in enumerate([pair, "Terminal 2", "[10.1]"])
+    ]
+    path = city.write_rows(tmp_path / "log.csv", rows)
+    np.testing.assert_array_equal(
+        destinations(path, known_destinations=True, latitude_first=latitude_first),
+        [[10.1, 50], [nan, nan], [inf, inf]],
+    )
+
+
 def test_each_record_may_have_its_own_form(tmp_path):
     ends = [[10.01, 50.02], {"latitude": 50.03, "longitude": 10.04}, None, [10]]
     lines = [json.dumps({"points": [[10, 50]], "destination": end}) for end in ends]
