@@ -32,29 +32,25 @@ class Chances(NamedTuple):
     at_points: Floats
 
 
-def chances(
-    model: Model, endings: Endings, rows: slice, clusters: Ints, within_s: float | None
-) -> Chances:
-    """For the cabs in `rows`, which `Chances.cabs` counts from 0."""
+def chances(model: Model, endings: Endings, clusters: Ints, within_s: float | None) -> Chances:
     if model.takes_destinations:
-        return _Split(model.clusters, endings, rows).chances(clusters, within_s)
+        return _Split(model.clusters, endings).chances(clusters, within_s)
     nowhere = np.empty(0, np.int64), np.empty((0, 2)), np.empty(0)
-    return Chances(endings.probabilities[rows].take(clusters, axis=1), *nowhere)
+    return Chances(endings.probabilities.take(clusters, axis=1), *nowhere)
 
 
 class _Split:
     """Each cab's probability in three parts: stopping, close by, and in the clusters."""
 
-    def __init__(self, clusters: Clusters, endings: Endings, rows: slice) -> None:
+    def __init__(self, clusters: Clusters, endings: Endings) -> None:
         self._clusters, self._endings = clusters, endings
-        self._rows = np.arange(len(endings.age_s))[rows]
-        self._spots_km = endings.spots_km[rows]
-        self._age_s = endings.age_s[rows, None].astype(np.float32)
+        self._spots_km = endings.spots_km
+        self._age_s = endings.age_s[:, None].astype(np.float32)
 
         at_hand = clusters.closeness(self._spots_km, _AT_HAND_KM)
         self._stopping = self._free_by(_STOPPING_S)
         self._soon = self._free_by(_SOON_S) - self._stopping
-        self._shares = _shares_left(endings.probabilities[rows], at_hand, self._stopping)
+        self._shares = _shares_left(endings.probabilities, at_hand, self._stopping)
 
         lack = 1 - at_hand.sum(axis=1) / _ENOUGH_CLUSTERS
         remote = np.flatnonzero(lack > 0)
@@ -83,7 +79,7 @@ class _Split:
     def _free_by(self, since_fix_s: float, within_s: float = np.inf) -> Floats:
         """By the earlier of a time from the last fix and a time from now."""
         seconds = np.clip(since_fix_s - self._endings.age_s, 0, within_s)
-        return self._endings.time_left.probability_within(seconds)[self._rows]
+        return self._endings.time_left.probability_within(seconds)
 
     def _usual_rides(self, cabs: Ints | slice) -> LogLogistic:
         """A few equally likely ones, which stand for all the clusters."""
@@ -91,7 +87,7 @@ class _Split:
 
     def _rides(self, cabs: Ints | slice, clusters: Ints) -> LogLogistic:
         ends_km = self._clusters.near_sides_km(self._spots_km[cabs], clusters)
-        return self._endings.ride(self._rows[cabs], ends_km)
+        return self._endings.ride(cabs, ends_km)
 
 
 def _shares_left(probabilities: Floats, at_hand: Floats, stopping: Floats) -> Floats:

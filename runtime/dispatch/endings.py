@@ -57,11 +57,15 @@ class Endings:
         means[self.known] = by_place[clusters:]
         return means
 
-    @cached_property
+    def of(self, rows: slice) -> "Endings":
+        parts = (None if array is None else array[rows] for array in self._distribution)
+        return Endings(self._model, Distribution(*parts), self.age_s[rows])
+
+    @property
     def spots_km(self) -> Floats:
-        """Where each cab was last seen. NaN if the model has no use for that."""
-        last_km = self._distribution.last_km
-        return np.full_like(self._ends_km, np.nan) if last_km is None else last_km
+        """Where each cab was last seen. Only for a model that takes destinations."""
+        assert self._distribution.last_km is not None
+        return self._distribution.last_km
 
     def futures(self, rows: Ints, count: int) -> Futures:
         """They are spread evenly, not drawn at random, so that a plan can be repeated."""
@@ -80,10 +84,9 @@ class Endings:
         return Futures(place, np.maximum(ride.median_s * np.exp(ride.scale * log_odds) - age_s, 0))
 
     def ride(self, rows: Ints | slice, ends_km: Floats) -> LogLogistic:
-        terms, last_km = self._distribution.ride_terms, self._distribution.last_km
+        terms = self._distribution.ride_terms
         assert terms is not None
-        assert last_km is not None
-        return ride_time(self._model.spec, terms[rows], last_km[rows], ends_km)
+        return ride_time(self._model.spec, terms[rows], self.spots_km[rows], ends_km)
 
 
 def even_levels(count: int) -> Floats:

@@ -89,7 +89,7 @@ class Forecast:
             own_km = pickups_km if len(pickups) == 1 else pickups_km[rows]
             shares = self._model.clusters.shares_near(own_km, within_km)
             touched = np.flatnonzero(shares.any(axis=0))
-            ends = chances(self._model, endings, rows, touched, within_s)
+            ends = chances(self._model, endings.of(rows), touched, within_s)
             near[rows, 0] = (ends.in_clusters * shares[:, touched]).sum(axis=1)
             is_near = np.linalg.norm(each_km[rows][ends.cabs] - ends.points_km, axis=1) <= within_km
             np.add.at(near[rows, 0], ends.cabs, ends.at_points * is_near)
@@ -111,7 +111,7 @@ class Forecast:
         shares = zones._shares(model.clusters, model.spec.info.area)
         touched = np.flatnonzero(shares.any(axis=1))
         for rows in _chunks(len(inside)):
-            ends = chances(model, endings, rows, touched, within_s)
+            ends = chances(model, endings.of(rows), touched, within_s)
             inside[rows] = ends.in_clusters @ shares[touched]
             points, holders = np.nonzero(zones._hold(model.plane.to_degrees(ends.points_km)))
             np.add.at(inside[rows], (ends.cabs[points], holders), ends.at_points[points])
