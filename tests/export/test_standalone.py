@@ -142,4 +142,5 @@ def test_a_source_that_will_not_do_is_refused(tmp_path):
     command("export", model, "--standalone", "-o", model).assert_refused("also an input")
     command("export", tmp_path / "no.onnx", "--standalone", "-o", out).assert_refused("no.onnx")
     model.write_bytes(standalone_of(TINY_MODEL))
-    command("export", model, "--standalone", "-o", out).assert_refused("is a standalone graph")
+    result = command("export", model, "--standalone", "-o", out)
+    result.assert_refused("cannot load", "is a standalone graph")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from runtime import ModelError, Predictor, Trip, Trips
+from runtime import ModelError, Trip, Trips
 from runtime.zones import Zones
 
 from ... import city
@@ -152,9 +152,9 @@ def leaving_porto(from_km):
 
 @pytest.mark.parametrize("age_s", [0, 200, 7200])
 @pytest.mark.parametrize("within_s", [30, 300, 1200])
-def test_all_places_together_are_as_likely_as_being_free(age_s, within_s):
+def test_all_places_together_are_as_likely_as_being_free(porto, age_s, within_s):
     cabs = [leaving_porto(km) for km in (-12, -8, 10, 50, 120)]
-    forecast = Predictor().forecast(cabs, now=START + 47 * 15 + age_s)
+    forecast = porto.forecast(cabs, now=START + 47 * 15 + age_s)
     iberia = Zones({"type": "Polygon", "coordinates": [[(-30, 30), (10, 30), (-8, 60), (-30, 30)]]})
     anywhere = forecast.probability_in(iberia, free_within_s=within_s)[:, 0]
     assert anywhere == pytest.approx(forecast.probability_free(within_s=within_s), abs=0.06)
@@ -162,9 +162,9 @@ def test_all_places_together_are_as_likely_as_being_free(age_s, within_s):
 
 
 @pytest.mark.parametrize("from_km", [30, 70, 120])
-def test_a_cab_out_of_town_that_is_free_soon_is_free_near_by(from_km):
+def test_a_cab_out_of_town_that_is_free_soon_is_free_near_by(porto, from_km):
     cab = leaving_porto(from_km)
-    forecast, (longitude, latitude) = Predictor().forecast([cab]), cab.points[-1]
+    forecast, (longitude, latitude) = porto.forecast([cab]), cab.points[-1]
     near = forecast.probability_near(
         longitude=longitude, latitude=latitude, within_m=8000, free_within_s=300
     )

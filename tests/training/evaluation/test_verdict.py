@@ -34,7 +34,10 @@ def test_a_good_model_gets_three_sentences_and_no_advice():
     ],
 )
 def test_each_fault_comes_with_what_to_do(change, finding, advice):
-    assert advice in " ".join(verdict(GOOD | change)).partition(finding)[2]
+    sentences = verdict(GOOD | change)
+    (sentence,) = (sentence for sentence in sentences if finding in sentence)
+    # The radius and the band share one piece of advice, which follows them both.
+    assert advice in (sentences[-1] if "too narrow" in finding else sentence)
 
 
 def test_advice_is_given_once_and_never_against_itself():
