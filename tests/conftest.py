@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from runtime import Predictor
 
-from .helpers import JOINT_MODEL, TINY_MODEL
+from .helpers import FORMAT_1_MODEL, TINY_MODEL
 
 settings.register_profile(
     "seeded",
@@ -26,9 +26,9 @@ def tiny():
 
 
 @pytest.fixture(scope="session")
-def joint():
-    """Like `tiny`, but of format 2: it knows place and time together."""
-    return Predictor(JOINT_MODEL)
+def format_1():
+    """Like `tiny`, but of the first format, which knows place and time only apart."""
+    return Predictor(FORMAT_1_MODEL)
 
 
 @pytest.fixture(scope="session")

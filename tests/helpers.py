@@ -15,8 +15,8 @@ from runtime.core.geo import haversine_km
 from runtime.core.predictions import points_of
 
 ROOT = Path(__file__).parent.parent
-TINY_MODEL = ROOT / "reference" / "format-1" / "model.onnx"
-JOINT_MODEL = ROOT / "reference" / "format-2" / "model.onnx"
+FORMAT_1_MODEL = ROOT / "reference" / "format-1" / "model.onnx"
+TINY_MODEL = ROOT / "reference" / "format-2" / "model.onnx"
 
 
 @dataclass

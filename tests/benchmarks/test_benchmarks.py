@@ -3,7 +3,7 @@
 import pytest
 
 from .. import city
-from ..helpers import JOINT_MODEL, TINY_MODEL, errors_km
+from ..helpers import TINY_MODEL, errors_km
 from .scripts import rows_of, run, table
 
 
@@ -14,7 +14,7 @@ def test_a_faster_feed_loses_nothing_and_a_slower_one_does(data):
 
 
 def test_calibration_bins_every_case_and_gains_from_a_destination(data):
-    binned, _, rest = run("calibration.py", data, "--model", JOINT_MODEL).out.partition("gap")
+    binned, _, rest = run("calibration.py", data, "--model", TINY_MODEL).out.partition("gap")
     counts = [line.split("|")[1] for line in binned.splitlines() if line.startswith("|")][2:]
     assert sum(map(int, counts)) == 300
     assert float(rest.split()[0]) < 0.15

@@ -81,7 +81,7 @@ def test_models_swap_under_load_with_no_failed_call(tiny, porto):
         (lambda graph: b"", "not a whole ONNX file"),
         (lambda graph: b"TRIP_ID,POLYLINE\n", "not a whole ONNX file"),
         (lambda graph: graph.replace(b"dropoff", b"someone"), "not one that Dropoff exported"),
-        (lambda graph: graph.replace(b'"format_version": 1', b'"format_version": 9'), "upgrade"),
+        (lambda graph: graph.replace(b'"format_version": 2', b'"format_version": 9'), "upgrade"),
         (lambda graph: graph.replace(b'"slots"', b'"slits"'), "metadata are damaged"),
         (lambda graph: graph.replace(b"Europe/Berlin", b"Europe/Nohere"), "unknown time zone"),
     ],

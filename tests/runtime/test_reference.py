@@ -13,11 +13,11 @@ from runtime import Predictor, Trip
 from runtime.predictor import BUNDLED_MODEL
 from runtime.zones import Zones
 
-from ..helpers import JOINT_MODEL, ROOT, TINY_MODEL
+from ..helpers import FORMAT_1_MODEL, ROOT, TINY_MODEL
 
 VECTORS = {
-    TINY_MODEL: "format-1/vectors.json",
-    JOINT_MODEL: "format-2/vectors.json",
+    FORMAT_1_MODEL: "format-1/vectors.json",
+    TINY_MODEL: "format-2/vectors.json",
     BUNDLED_MODEL: "porto-vectors.json",
 }
 # It believed a last fix that jumped 60 km in 15 s. "a last fix that jumps" has the right answer.

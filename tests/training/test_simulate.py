@@ -48,26 +48,26 @@ def trips_file(tmp_path_factory):
     return city.write_rows(path, city.trip_rows(rushes(3, 12)))
 
 
-def test_with_one_cab_and_one_job_at_a_time_all_rules_agree(joint):
-    day = day_of(joint, rushes(1, 8, every_s=2400))
-    first, *others = (play(joint, day, contender) for contender in EVERY_RULE)
+def test_with_one_cab_and_one_job_at_a_time_all_rules_agree(tiny):
+    day = day_of(tiny, rushes(1, 8, every_s=2400))
+    first, *others = (play(tiny, day, contender) for contender in EVERY_RULE)
     assert first.lost_share == 0
     assert 0 < first.mean_wait_s < 900
     assert all(other == pytest.approx(first) for other in others)
 
 
-def test_a_lost_job_is_charged_at_least_as_much_as_any_that_is_served(joint):
-    day = day_of(joint, rushes(1, 30))
-    none_sent = shift.Shift(day, 3, model_of(joint).spec).run(lambda waiting, idle: [])
+def test_a_lost_job_is_charged_at_least_as_much_as_any_that_is_served(tiny):
+    day = day_of(tiny, rushes(1, 30))
+    none_sent = shift.Shift(day, 3, model_of(tiny).spec).run(lambda waiting, idle: [])
     assert none_sent[:4] == (shift.LOST_WAIT_S, shift.LOST_WAIT_S, shift.LOST_EMPTY_KM, 1)
-    overrun = play(joint, day, Contender(runs.PAIRING, 3))
+    overrun = play(tiny, day, Contender(runs.PAIRING, 3))
     assert 0 < overrun.lost_share < 1
     assert overrun.lost_share * shift.LOST_EMPTY_KM < overrun.empty_km < shift.LOST_EMPTY_KM
 
 
-def test_the_fleet_is_told_the_past_alone_and_knows_each_cabs_state(joint, monkeypatch):
-    day = day_of(joint, rushes(1, 40))
-    streets, forecast, checked = shift.Shift(day, 10, model_of(joint).spec), Fleet.forecast, []
+def test_the_fleet_is_told_the_past_alone_and_knows_each_cabs_state(tiny, monkeypatch):
+    day = day_of(tiny, rushes(1, 40))
+    streets, forecast, checked = shift.Shift(day, 10, model_of(tiny).spec), Fleet.forecast, []
 
     def checking(fleet, *, now):
         for cab in fleet.cabs(now=now + 1):
@@ -79,22 +79,22 @@ def test_the_fleet_is_told_the_past_alone_and_knows_each_cabs_state(joint, monke
         return forecast(fleet, now=now)
 
     monkeypatch.setattr(Fleet, "forecast", checking)
-    streets.run(runs.rules.Dropoff(streets, joint, empty_weight=1, known_share=0.5))
+    streets.run(runs.rules.Dropoff(streets, tiny, empty_weight=1, known_share=0.5))
     assert set(checked) == {"idle", "busy", "unavailable"}
 
 
-def test_in_a_rush_dropoff_drives_less_than_the_simple_rules(joint):
-    day = day_of(joint, rushes(1, 300, every_s=25))
+def test_in_a_rush_dropoff_drives_less_than_the_simple_rules(tiny):
+    day = day_of(tiny, rushes(1, 300, every_s=25))
     first_come, pairing, ours = (
-        play(joint, day, contender)
+        play(tiny, day, contender)
         for contender in (Contender(runs.FIRST_COME, 26), Contender(runs.PAIRING, 26), dropoff(26))
     )
     assert ours.empty_km < pairing.empty_km < first_come.empty_km
     assert 0.6 < ours.holds_in_band / ours.holds < 1
 
 
-def test_dates_are_laid_over_each_other_by_time_of_day(joint):
-    day = day_of(joint, rushes(3, 5), overlay=2)
+def test_dates_are_laid_over_each_other_by_time_of_day(tiny):
+    day = day_of(tiny, rushes(3, 5), overlay=2)
     assert (day.requested_s - NOON).tolist() == [40 * (row // 2) for row in range(10)]
     assert list(map(str, day.dates)) == ["2014-06-02", "2014-06-03"]
 
@@ -141,10 +141,10 @@ def test_trips_of_another_city_are_refused_with_the_reason(trips_file):
     assert "36 trips are not replayed" in result.err
 
 
-def test_workers_give_the_figures_of_one_process(joint):
-    days = days_of(as_columns(rushes(2, 6)), joint.info, 1, Counter())
+def test_workers_give_the_figures_of_one_process(tiny):
+    days = days_of(as_columns(rushes(2, 6)), tiny.info, 1, Counter())
     alone, shared = (
-        runs.play_all(joint, days, [dropoff(2)], workers=workers, title="") for workers in (1, 2)
+        runs.play_all(tiny, days, [dropoff(2)], workers=workers, title="") for workers in (1, 2)
     )
     assert alone == shared
 

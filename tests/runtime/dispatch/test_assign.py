@@ -40,7 +40,7 @@ def moves(steps):
     return [(step.job_id, step.action, step.taxi_id) for step in steps]
 
 
-@pytest.fixture(scope="module", params=["tiny", "joint"])
+@pytest.fixture(scope="module", params=["format_1", "tiny"])
 def forecast(request):
     predictor = request.getfixturevalue(request.param)
     return lambda *busy, **idle: predictor.forecast(busy, now=NOW, idle=idle)
@@ -127,9 +127,9 @@ def test_the_largest_float_means_no_way(forecast):
     assert (step.action, step.message) == ("wait", "no cab has a way to the pickup")
 
 
-def test_zones_of_another_type_are_refused(joint):
+def test_zones_of_another_type_are_refused(tiny):
     with pytest.raises(InputError, match="Zones, not str"):
-        joint.forecast([arriving()], now=NOW).supply("zones.json", within_s=300)
+        tiny.forecast([arriving()], now=NOW).supply("zones.json", within_s=300)
 
 
 def test_a_job_takes_only_the_cabs_that_it_allows(forecast):

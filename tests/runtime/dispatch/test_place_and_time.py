@@ -23,8 +23,8 @@ ENDS = np.array([trip.points[-1] for trip in FINISHED])
 TOLD = [replace(trip, destination=end) for trip, end in zip(HALFWAY, ENDS.tolist(), strict=True)]
 
 
-def test_the_joint_chance_grows_with_time_towards_that_of_the_place(joint):
-    forecast = joint.forecast([*HALFWAY, Trip([])])
+def test_the_joint_chance_grows_with_time_towards_that_of_the_place(tiny):
+    forecast = tiny.forecast([*HALFWAY, Trip([])])
     place = forecast.probability_near(**at(0))
     waits_s = (0, 60, 180, 600, math.inf)
     chances = np.array([forecast.probability_near(**at(0), free_within_s=s) for s in waits_s])
@@ -35,16 +35,16 @@ def test_the_joint_chance_grows_with_time_towards_that_of_the_place(joint):
     assert (chances[2] <= forecast.probability_free(within_s=180))[:-1].all()
 
 
-def test_an_endless_wait_is_no_deadline(joint):
-    forecast = joint.forecast(HALFWAY + FINISHED)
+def test_an_endless_wait_is_no_deadline(tiny):
+    forecast = tiny.forecast(HALFWAY + FINISHED)
     endless = forecast.probability_in(ZONES, free_within_s=math.inf)
     assert endless == pytest.approx(forecast.probability_in(ZONES), abs=1e-4)
 
 
-def test_the_joint_chance_is_nearer_the_truth_than_the_product(joint):
+def test_the_joint_chance_is_nearer_the_truth_than_the_product(tiny):
     early = [replace(trip, points=trip.points[:2]) for trip in FINISHED]
     left_s = np.array([15 * (len(trip.points) - 2) for trip in FINISHED])
-    forecast = joint.forecast(early)
+    forecast = tiny.forecast(early)
     longitude, latitude = np.array([trip.points[-1] for trip in early]).T
     nearby = {"longitude": longitude, "latitude": latitude, "within_m": 2500}
     gaps_km = np.linalg.norm(
@@ -56,34 +56,34 @@ def test_the_joint_chance_is_nearer_the_truth_than_the_product(joint):
     assert abs(said - true) < min(0.04, abs(product - true))
 
 
-def test_a_zone_and_a_circle_around_one_place_agree(joint):
-    forecast = joint.forecast(CABS, now=START + 40)
+def test_a_zone_and_a_circle_around_one_place_agree(tiny):
+    forecast = tiny.forecast(CABS, now=START + 40)
     in_zone = forecast.probability_in(ZONES, free_within_s=400)[:, 0]
     near = forecast.probability_near(**at(3), within_m=400, free_within_s=400)
     assert in_zone == pytest.approx(near, abs=0.02)
 
 
-def test_a_known_destination_is_the_answer_and_sharpens_the_time(joint):
-    told, guessed = joint.predict_batch(TOLD), joint.predict_batch(HALFWAY)
+def test_a_known_destination_is_the_answer_and_sharpens_the_time(tiny):
+    told, guessed = tiny.predict_batch(TOLD), tiny.predict_batch(HALFWAY)
     assert np.c_[told.longitude, told.latitude].tolist() == ENDS.tolist()
     assert (told.radius_m == 0).all()
     assert np.abs(told.remaining_s - LEFT_S).mean() < np.abs(guessed.remaining_s - LEFT_S).mean()
     assert np.mean((told.remaining_low_s <= LEFT_S) & (told.remaining_high_s >= LEFT_S)) > 0.6
 
 
-def test_known_and_unknown_destinations_mix_in_every_form(joint):
+def test_known_and_unknown_destinations_mix_in_every_form(tiny):
     trips = [TOLD[0], HALFWAY[1], TOLD[2]]
-    alone = [joint.predict(trip) for trip in trips]
-    assert_same(joint.predict_batch(trips), alone)
-    assert_same(joint.forecast(trips).predictions, alone)
+    alone = [tiny.predict(trip) for trip in trips]
+    assert_same(tiny.predict_batch(trips), alone)
+    assert_same(tiny.forecast(trips).predictions, alone)
     columns = Trips([(10, 50)] * 2, [1, 1], destination=[ENDS[0], (np.nan, np.nan)])
     objects = [Trip([(10, 50)], destination=ENDS[0]), Trip([(10, 50)])]
-    assert_same(joint.predict_batch(columns), map(joint.predict, objects))
+    assert_same(tiny.predict_batch(columns), map(tiny.predict, objects))
 
 
-def test_every_query_takes_a_known_destination_as_certain(joint):
+def test_every_query_takes_a_known_destination_as_certain(tiny):
     # The caller always goes to place 7, but this time says otherwise.
-    forecast = joint.forecast([CABS[0], replace(CABS[1], destination=city.PLACES[3]), Trip([])])
+    forecast = tiny.forecast([CABS[0], replace(CABS[1], destination=city.PLACES[3]), Trip([])])
     soon = forecast.probability_free(within_s=300)[1]
     assert forecast.probability_near(**at(3), within_m=5)[1] == 1
     assert forecast.probability_near(**at(7), within_m=400)[1] == 0
@@ -107,19 +107,19 @@ def test_every_query_takes_a_known_destination_as_certain(joint):
         ("airport", "pair"),
     ],
 )
-def test_a_bad_destination_is_a_status(joint, destination, hint):
-    before, bad = joint.predict_batch([TOLD[0], replace(HALFWAY[0], destination=destination)])
+def test_a_bad_destination_is_a_status(tiny, destination, hint):
+    before, bad = tiny.predict_batch([TOLD[0], replace(HALFWAY[0], destination=destination)])
     assert (bad.status, bad.ok, before.ok) == ("bad_destination", False, True)
     assert hint in bad.message
 
 
-def test_supply_counts_idle_cabs_and_the_chances_of_busy_ones(joint):
-    forecast = joint.forecast([*CABS, Trip([])], idle={1: city.PLACES[3], 2: city.PLACES[7]})
+def test_supply_counts_idle_cabs_and_the_chances_of_busy_ones(tiny):
+    forecast = tiny.forecast([*CABS, Trip([])], idle={1: city.PLACES[3], 2: city.PLACES[7]})
     assert list(forecast.supply(ZONES, within_s=0)) == [("third", 1, 1), ("all", 2, 2)]
     later = forecast.supply(ZONES, within_s=3600)
     assert later.idle.tolist() == [1, 2]
     assert later.expected == pytest.approx([2, 4], abs=0.3)
-    assert joint.forecast([]).supply(ZONES, within_s=60).expected.tolist() == [0, 0]
+    assert tiny.forecast([]).supply(ZONES, within_s=60).expected.tolist() == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -131,13 +131,13 @@ def test_supply_counts_idle_cabs_and_the_chances_of_busy_ones(joint):
         lambda model: model.forecast(CABS).supply(ZONES, within_s=60),
     ],
 )
-def test_format_1_says_how_to_upgrade(tiny, query):
+def test_format_1_says_how_to_upgrade(format_1, query):
     with pytest.raises(ModelError, match=r"format 1.*--init"):
-        query(tiny)
+        query(format_1)
 
 
-def test_a_cab_that_has_arrived_ends_where_it_stands_and_at_once(joint):
-    forecast = joint.forecast(FINISHED)
+def test_a_cab_that_has_arrived_ends_where_it_stands_and_at_once(tiny):
+    forecast = tiny.forecast(FINISHED)
     here = {"longitude": ENDS[:, 0], "latitude": ENDS[:, 1], "within_m": 5}
     assert forecast.probability_near(**here, free_within_s=60).mean() > 0.7
     everywhere = forecast.probability_in(ZONES)[:, 1]

@@ -334,7 +334,8 @@ def test_a_destination_may_come_just_before_the_first_hired_fix(joint):
     assert bound_for_airport(fleet, START + 15)
 
 
-def test_a_destination_that_cannot_be_used_is_refused_and_costs_nothing(fleet):
+def test_a_destination_that_cannot_be_used_is_refused_and_costs_nothing(format_1):
+    fleet = Fleet(format_1)
     now = drive(fleet, 7, "111")
     with pytest.raises(InputError, match="swapping"):
         fleet.destination_known(7, time=now, longitude=50, latitude=10)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ... import city
-from ...helpers import JOINT_MODEL, command
+from ...helpers import TINY_MODEL, command
 from ...runtime.files import forms
 
 TRIPS = forms.simulate(130, 2)
@@ -44,7 +44,7 @@ def test_evaluation_takes_the_reading_options_and_known_destinations(tmp_path):
 
     def evaluate(*options):
         return command(
-            "training.evaluate", JOINT_MODEL, file, "--json", "--header", header, *options
+            "training.evaluate", TINY_MODEL, file, "--json", "--header", header, *options
         )
 
     evaluate().assert_refused("try --latitude-first")

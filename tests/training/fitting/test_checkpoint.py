@@ -14,11 +14,11 @@ from ...helpers import ROOT, assert_same, command, python
 REFERENCE = ROOT / "reference"
 
 
-def test_a_checkpoint_of_format_2_still_exports_its_model(tmp_path, joint):
+def test_a_checkpoint_of_format_2_still_exports_its_model(tmp_path, tiny):
     assert command("export", REFERENCE / "format-2", "-o", tmp_path / "model.onnx").code == 0
     trips = city.simulate(50)
     trips += [Trip(trip.points[:2], destination=trip.points[-1]) for trip in trips]
-    assert_same(Predictor(tmp_path / "model.onnx").predict_batch(trips), joint.predict_batch(trips))
+    assert_same(Predictor(tmp_path / "model.onnx").predict_batch(trips), tiny.predict_batch(trips))
 
 
 def test_so_does_one_with_a_tilted_head_a_route_and_gated_blocks(tmp_path):
