@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from runtime import Trips
-from runtime.commands import cli
+from runtime.commands import cli, reader_flags
 from runtime.core.trips import concatenate
 from runtime.engine.model import Model
 from runtime.files.options import ReadOptions
@@ -27,7 +27,7 @@ from runtime.files.whole_file import refuse_to_overwrite, whole_file
     metavar="FILE",
     help="Finished trips, on which --int8 is fitted and judged. Repeatable.",
 )
-@cli.read_options
+@reader_flags.read_options
 def main(
     source: Path,
     output: Path,

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from runtime import Predictor, Trips
-from runtime.commands import cli
+from runtime.commands import cli, reader_flags
 from runtime.commands.answering import with_order_option
 from runtime.core.errors import InputError
 from runtime.core.trips import concatenate
@@ -27,8 +27,8 @@ from .evaluation.text import as_text
 @click.option("--against", type=cli.FILE, metavar="OLD.onnx", help="Compare with another model.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.option("--report", type=cli.FOLDER, help="Write index.html here.")
-@cli.known_destinations
-@cli.read_options
+@reader_flags.known_destinations
+@reader_flags.read_options
 def main(
     model: Path,
     files: tuple[str, ...],

@@ -10,7 +10,7 @@ import click
 import numpy as np
 
 from runtime import InputError, Predictor, Trips
-from runtime.commands import cli
+from runtime.commands import cli, reader_flags
 from runtime.core.trips import concatenate
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
@@ -49,7 +49,7 @@ _Day = TypeVar("_Day")
 @click.option(
     "--report", type=cli.FOLDER, help="Write index.html here, with every setting charted."
 )
-@cli.read_options
+@reader_flags.read_options
 def main(
     model: Path,
     files: tuple[str, ...],

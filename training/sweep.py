@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from runtime.commands import cli
+from runtime.commands import cli, reader_flags
 from runtime.core.errors import InputError
 from runtime.engine.session import DEVICES
 from runtime.files.options import ReadOptions
@@ -36,7 +36,7 @@ RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
     default="sweep.png",
     show_default=True,
 )
-@cli.read_options
+@reader_flags.read_options
 def main(
     files: tuple[str, ...],
     name: str,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from runtime.commands import cli
+from runtime.commands import cli, reader_flags
 from runtime.commands.cli import notice
 from runtime.core.errors import InputError
 from runtime.engine.session import DEVICES
@@ -110,7 +110,7 @@ class Request:
 @click.option(
     "--compile", "compiled", is_flag=True, help="Use torch.compile, with CUDA graphs on a GPU."
 )
-@cli.read_options
+@reader_flags.read_options
 def main(
     folder: Path | None,
     minutes: float | None,

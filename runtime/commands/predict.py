@@ -21,7 +21,7 @@ from ..files.reader import Reader
 from ..files.whole_file import refuse_to_overwrite, require_distinct, whole_file
 from ..files.writers import WRITERS, Batch
 from ..predictor import BUNDLED_MODEL, Predictor
-from . import cli
+from . import cli, reader_flags
 from .answering import answer, suggest_order
 from .co_process import CoProcess
 
@@ -46,8 +46,8 @@ from .co_process import CoProcess
     show_default=True,
     help="Mark a log's trips as stale after so long a silence.",
 )
-@cli.known_destinations
-@cli.read_options
+@reader_flags.known_destinations
+@reader_flags.read_options
 def main(
     files: tuple[str, ...],
     model: Path,

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runtime.commands import cli
+from runtime.commands import reader_flags
 from runtime.core.ids import id_text
 from runtime.core.trips import concatenate
 from runtime.files.reader import Reader
@@ -20,7 +20,7 @@ from . import forms
 
 @click.command()
 @click.argument("path")
-@cli.read_options
+@reader_flags.read_options
 def finished(path, reading):
     reader = Reader(reading, city.ZONE)
     return concatenate(list(reader.finished([path])))
