@@ -88,7 +88,7 @@ class Recipe:
     augment: bool = False
     jitter_km: float = 0.02  # With `augment`, each trip is moved by about this much.
     exiled_share: float = 0.0  # With `augment`, this share of trips is moved far out of town.
-    blur_far: bool = False  # With `augment`, trips that leave town are disguised more than others.
+    blur_far: bool = False  # With `augment`, trips that leave town are changed more than others.
     reserve: float = 0.0  # The share of long and far trips that is kept back to calibrate on.
 
     # How.

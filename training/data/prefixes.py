@@ -14,10 +14,10 @@ from runtime.engine.spec import Spec
 from runtime.engine.window import STEP_TOLERANCE
 
 from ..recipes import Recipe
+from .augmentation import Augmentation
 from .batch import AHEAD_S, Batch
 from .clustering import soft_labels
 from .dataset import Dataset
-from .disguise import Disguise
 from .reserve import Reserve
 
 # The focused head's losses give back the weight that the cap takes from trips up to this long.
@@ -60,7 +60,9 @@ class Prefixes:
             np.minimum(lengths, _FULL_WEIGHT_FIXES) / shares, torch.float32
         ).clamp(min=1)
         self._ahead_s = tensor(AHEAD_S, torch.float64)
-        self._disguise = Disguise(recipe, spec, reserve.far_km, device) if recipe.augment else None
+        self._augment = (
+            Augmentation(recipe, spec, reserve.far_km, device) if recipe.augment else None
+        )
         destinations_km = plane.to_km(data.destinations())
         clusters, weights = soft_labels(destinations_km, centres_km, recipe.label_clusters or 1)
         self._clusters, self._label_weights = (
@@ -73,12 +75,12 @@ class Prefixes:
         tickets = torch.randint(self._shares_total, (count,), device=device)
         trips = torch.searchsorted(self._share_ends, tickets, right=True)
         last = torch.randint(1 << 62, (count,), device=device) % self._lengths[trips]
-        if not self._disguise:
+        if not self._augment:
             return self.cut(trips, last)
         # Some traces lose their beginning, as after a host's restart.
         is_late, how_late = torch.rand(2, count, device=device)
         skipped = (how_late * last * (is_late < _LATE_START_SHARE)).long()
-        return self._disguise(self.cut(trips, last, skipped))
+        return self._augment(self.cut(trips, last, skipped))
 
     def cut(self, trips: Tensor, last: Tensor, skipped: Tensor | int = 0) -> Batch:
         """Each trip from fix `skipped` to fix `last`: the tensor form of runtime.window."""

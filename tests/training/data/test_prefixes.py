@@ -15,8 +15,8 @@ from runtime.core.packing import as_columns
 from runtime.engine.encoder import Encoder
 from runtime.engine.spec import INPUTS
 from training.data import dataset
+from training.data.augmentation import Augmentation
 from training.data.describe import describe
-from training.data.disguise import Disguise
 from training.data.prefixes import Prefixes
 from training.fitting import run
 from training.fitting.loop import Trainer
@@ -76,8 +76,8 @@ def test_only_the_map_beyond_the_town_is_blurred():
     recipe = replace(DEFAULT, jitter_km=0, exiled_share=0)
     _, spec, prefixes = prepared(city.simulate(200), recipe)
     in_town = prefixes.cut(torch.arange(200), torch.ones(200, dtype=torch.int64))
-    disguise, taxi = Disguise(recipe, spec, 30.0, CPU), spec.info.inputs.index("taxi_id")
-    seen = disguise(in_town)
+    augment, taxi = Augmentation(recipe, spec, 30.0, CPU), spec.info.inputs.index("taxi_id")
+    seen = augment(in_town)
     assert torch.equal(seen.window_km, in_town.window_km)
     assert torch.equal(seen.destination_km, in_town.destination_km)
     assert torch.equal(seen.ids[:, taxi], in_town.ids[:, taxi])
@@ -85,7 +85,7 @@ def test_only_the_map_beyond_the_town_is_blurred():
     far = in_town._replace(
         window_km=in_town.window_km + 50, destination_km=in_town.destination_km + 50
     )
-    seen = disguise(far)
+    seen = augment(far)
     assert (seen.destination_km - far.destination_km).norm(dim=1).median() > 3
     to_go_km, seen_km = (of.destination_km - of.window_km[:, -2:] for of in (far, seen))
     assert (seen_km - to_go_km).norm(dim=1).median() < 0.3 * to_go_km.norm(dim=1).median()

@@ -17,7 +17,7 @@ from runtime.engine.spec import ModelInfo
 from ...data.cleaning import clean
 
 _THIN_DAY_SHARE = 0.2  # Of the usual day's trips. Less is the ragged edge of an export.
-_HAUNTS_CONSIDERED = 2
+_WAITING_PLACES_CONSIDERED = 2
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Day:
     durations_s: Floats
     pickups: Floats
     dropoffs: Floats
-    haunts: Floats  # Where the cab drifts to afterwards.
+    waiting_places: Floats  # Where the cab drifts to afterwards.
     luck: Floats  # The destination is known if this is under the share that is.
 
     def __len__(self) -> int:
@@ -79,7 +79,8 @@ def _day(dates: tuple[date, ...], trips: Trips, requested_s: Floats, info: Model
     random = np.random.default_rng(dates[0].toordinal())
     pickups, dropoffs = trips.points[trips.starts], trips.points[trips.ends - 1]
     # Drivers go back to where fares are found, and prefer the nearer of such places.
-    choices = random.choice(pickups, (len(trips), _HAUNTS_CONSIDERED))
-    haunts = choices[np.arange(len(trips)), haversine_km(choices, dropoffs[:, None]).argmin(axis=1)]
+    choices = random.choice(pickups, (len(trips), _WAITING_PLACES_CONSIDERED))
+    nearest = haversine_km(choices, dropoffs[:, None]).argmin(axis=1)
+    waiting_places = choices[np.arange(len(trips)), nearest]
     durations_s, luck = trips.durations_s(info.interval_s), random.random(len(trips))
-    return Day(dates, trips, requested_s, durations_s, pickups, dropoffs, haunts, luck)
+    return Day(dates, trips, requested_s, durations_s, pickups, dropoffs, waiting_places, luck)

@@ -41,8 +41,8 @@ class Shift:
     def __init__(self, day: Day, cabs: int, spec: Spec) -> None:
         self.day, self._spec = day, spec
         self.now_s = float(day.requested_s[0] // PLAN_EVERY_S * PLAN_EVERY_S)
-        self._haunts = day.haunts[np.arange(cabs) * len(day) // cabs]
-        self.points = self._haunts.copy()  # For a cab with a job, where that ends.
+        self._waiting_places = day.waiting_places[np.arange(cabs) * len(day) // cabs]
+        self.points = self._waiting_places.copy()  # For a cab with a job, where that ends.
         self.job = np.full(cabs, -1)  # Its latest.
         self.pickup_s, self.free_s = np.full(cabs, -np.inf), np.full(cabs, -np.inf)
         self._waits_s = np.full(len(day), float(LOST_WAIT_S))
@@ -94,10 +94,10 @@ class Shift:
         self._waits_s[job] = min(pickup_s - day.requested_s[job], LOST_WAIT_S)
         self.job[cab], self.pickup_s[cab] = job, pickup_s
         self.free_s[cab] = pickup_s + day.durations_s[job]
-        self.points[cab], self._haunts[cab] = day.dropoffs[job], day.haunts[job]
+        self.points[cab], self._waiting_places[cab] = day.dropoffs[job], day.waiting_places[job]
 
     def _drift(self, idle: Ints) -> None:
-        here, there = self.points[idle], self._haunts[idle]
+        here, there = self.points[idle], self._waiting_places[idle]
         away_km = haversine_km(here, there)
         idle_s = np.minimum(self.now_s - self.free_s[idle], PLAN_EVERY_S)
         driven_km = np.minimum(DRIFT_KM_PER_S * idle_s, away_km)

@@ -16,7 +16,7 @@ _FAR_STRETCH, _FAR_JITTER_KM, _FAR_ID_DROPOUT = 0.15, 0.5, 0.8
 _EXILE_KM = (20.0, 250.0)
 
 
-class Disguise:
+class Augmentation:
     def __init__(self, recipe: Recipe, spec: Spec, far_km: float, device: torch.device) -> None:
         """Few trips go over `far_km` from the origin."""
         self._recipe, self._far_km = recipe, far_km
