@@ -13,6 +13,7 @@ from .core.predictions import Prediction, Predictions
 from .core.trips import Trip, Trips
 from .dispatch.forecast import Forecast
 from .engine.model import Model
+from .engine.same_city import check_successor
 from .engine.spec import ModelInfo
 
 BUNDLED_MODEL = Path(__file__).parent / "models" / "porto.onnx"
@@ -28,7 +29,7 @@ class Predictor:
         self, model: str | os.PathLike[str] = BUNDLED_MODEL, *, device: str = "cpu"
     ) -> None:
         self._requested_device = device
-        self.reload(model)
+        self._model = Model.load(model, device)
 
     @property
     def info(self) -> ModelInfo:
@@ -70,11 +71,13 @@ class Predictor:
         )
 
     def reload(self, model: str | os.PathLike[str]) -> None:
-        """Switch to another model file. Calls under way finish on the old one.
+        """Switch to another model of the same city. Calls under way finish on the old one.
 
         If the file is refused, the old model goes on serving.
         """
-        self._model = Model.load(model, self._requested_device)
+        successor = Model.load(model, self._requested_device)
+        check_successor(self._model.spec, successor.spec)
+        self._model = successor
 
     # The graph itself travels, so a worker needs no access to the file.
     def __getstate__(self) -> tuple[bytes, str]:

@@ -8,11 +8,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
-from runtime import ModelError, Predictor, Trip
-from runtime.predictor import BUNDLED_MODEL
+from runtime import ModelError, Predictor
 
 from .. import city
-from ..helpers import ROOT, TINY_MODEL, python
+from ..helpers import FORMAT_1_MODEL, ROOT, TINY_MODEL, python
+from .relabelled import relabelled
 
 TRIPS = city.simulate(400, 3)
 
@@ -51,9 +51,9 @@ def test_a_forked_child_uses_its_parents_session(tiny):
     child.join()
 
 
-def test_models_swap_under_load_with_no_failed_call(tiny, porto):
-    trip = Trip([(10.0, 50.0), (-8.61, 41.15)])  # Each model takes the other's fix as wild.
-    predictor, done = Predictor(), threading.Event()
+def test_models_swap_under_load_with_no_failed_call(tiny, format_1):
+    trip, predictor, done = TRIPS[0], Predictor(FORMAT_1_MODEL), threading.Event()
+    assert tiny.predict(trip) != format_1.predict(trip)
 
     def hammer():
         seen = []
@@ -64,13 +64,13 @@ def test_models_swap_under_load_with_no_failed_call(tiny, porto):
     with ThreadPoolExecutor(4) as pool:
         callers = [pool.submit(hammer) for _ in range(4)]
         try:
-            for model in (TINY_MODEL, BUNDLED_MODEL) * 2 + (TINY_MODEL,):
+            for model in (TINY_MODEL, FORMAT_1_MODEL) * 2 + (TINY_MODEL,):
                 predictor.reload(model)
         finally:
             done.set()
     seen = [answer for caller in callers for answer in caller.result()]
     assert seen
-    assert all(answer in (tiny.predict(trip), porto.predict(trip)) for answer in seen)
+    assert all(answer in (tiny.predict(trip), format_1.predict(trip)) for answer in seen)
     assert predictor.info == tiny.info
 
 
@@ -89,10 +89,36 @@ def test_models_swap_under_load_with_no_failed_call(tiny, porto):
 def test_a_bad_file_is_refused_and_the_old_model_keeps_serving(tmp_path, damage, cause):
     predictor = Predictor(TINY_MODEL)
     before = predictor.predict(TRIPS[0])
-    (path := tmp_path / "new.onnx").write_bytes(damage(TINY_MODEL.read_bytes()))
+    # With its checksum, every change would be refused for that alone.
+    unsealed = TINY_MODEL.read_bytes().replace(b"dropoff_sha256", b"another_sha256")
+    (path := tmp_path / "new.onnx").write_bytes(damage(unsealed))
     with pytest.raises(ModelError, match=cause):
         predictor.reload(path)
     assert predictor.predict(TRIPS[0]) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"origin": [10.0, 50.45]}, "another city, at 50.45 N 10.00 E and not 50.00 N 10.00 E"),
+        ({"timezone": "UTC"}, "--timezone Europe/Berlin"),
+        ({"timezone": "Europe/Lisbon"}, "--timezone Europe/Berlin"),
+    ],
+)
+def test_the_next_towns_model_or_another_time_zones_is_refused(tmp_path, tiny, change, cause):
+    predictor = Predictor(TINY_MODEL)
+    (path := tmp_path / "new.onnx").write_bytes(relabelled(TINY_MODEL, id="new", **change))
+    with pytest.raises(ModelError, match=cause):
+        predictor.reload(path)
+    assert predictor.info == tiny.info
+
+
+def test_a_model_in_utc_gives_way_to_one_in_the_citys_zone(tmp_path, tiny):
+    older = relabelled(TINY_MODEL, timezone="UTC", origin=[10.0, 50.1])
+    (path := tmp_path / "utc.onnx").write_bytes(older)
+    predictor = Predictor(path)
+    predictor.reload(TINY_MODEL)
+    assert predictor.info == tiny.info
 
 
 def test_importing_and_predicting_leave_the_process_alone():
