@@ -13,8 +13,6 @@ from ..engine.spec import Spec
 
 # From (n, 2) origins and (m, 2) pickups, both longitude first, to (n, m) seconds.
 TravelTimes = Callable[[Floats, Floats], ArrayLike]
-# The same for one pickup, given as a pair, to (n,) seconds.
-TravelTime = Callable[[Floats, Floats], ArrayLike]
 
 MAX_DRIVES = 50_000_000
 _ENDLESS_S = 1e18  # Some routers give the largest float for no way, and sums of it overflow.
@@ -57,12 +55,6 @@ class Drives:
     def slowness(self, levels: Floats) -> Floats:
         """A drive's time at these quantiles, as a multiple of its usual time."""
         return (levels / (1 - levels)) ** self._scale
-
-
-def as_matrix(travel_time: TravelTime | None) -> TravelTimes | None:
-    if travel_time is None:
-        return None
-    return lambda origins, pickups: np.asarray(travel_time(origins, pickups[0]))[..., None]
 
 
 def refuse_swapped(pickups: Floats, area: Area) -> None:

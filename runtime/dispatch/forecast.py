@@ -15,7 +15,7 @@ from ..core.predictions import Predictions
 from ..engine.model import Distribution, Model
 from .cabs import Cabs
 from .chances import chances
-from .drives import Drives, TravelTime, TravelTimes, as_matrix, refuse_swapped
+from .drives import Drives, TravelTimes, refuse_swapped
 from .endings import Endings
 from .jobs import Job, Jobs, Step
 from .planning import EMPTY_WEIGHT, plan
@@ -108,15 +108,15 @@ class Forecast:
             raise InputError(f"zones must be a runtime.zones.Zones, not {type(zones).__name__}")
         endings, model, within_s = self._endings, self._model, self._deadline_s(free_within_s)
         inside = np.empty((len(endings.probabilities), len(zones.names)))
-        shares = zones._shares(model.clusters, model.spec.info.area)
+        shares = zones.cluster_shares(model.clusters, model.spec.info.area)
         touched = np.flatnonzero(shares.any(axis=1))
         for rows in _chunks(len(inside)):
             ends = chances(model, endings.of(rows), touched, within_s)
             inside[rows] = ends.in_clusters @ shares[touched]
-            points, holders = np.nonzero(zones._hold(model.plane.to_degrees(ends.points_km)))
+            points, holders = np.nonzero(zones.hold(model.plane.to_degrees(ends.points_km)))
             np.add.at(inside[rows], (ends.cabs[points], holders), ends.at_points[points])
         if len(endings.known):
-            inside[endings.known] = zones._hold(endings.destinations)
+            inside[endings.known] = zones.hold(endings.destinations)
         return self._as_probability(inside, within_s)
 
     def probability_free(self, *, within_s: float) -> Floats:
@@ -127,7 +127,7 @@ class Forecast:
         """How many cabs should be free in each zone that soon, if none is given a job."""
         self._model.require_destinations("supply")
         busy = self.probability_in(zones, free_within_s=_amount("within_s", within_s))
-        idle = zones._hold(self._idle_points).sum(axis=0)
+        idle = zones.hold(self._idle_points).sum(axis=0)
         return Supply(zones.names, idle, idle + busy[self._cabs.busy_rows].sum(axis=0))
 
     def rank(
@@ -135,7 +135,6 @@ class Forecast:
         *,
         latitude: float,
         longitude: float,
-        travel_time: TravelTime | None = None,
         travel_times: TravelTimes | None = None,
     ) -> Ranking:
         """Busy and idle cabs by their expected seconds from `now` to a pickup.
@@ -144,9 +143,7 @@ class Forecast:
         """
         pickup = np.array([position(longitude=longitude, latitude=latitude)])
         refuse_swapped(pickup, self._model.spec.info.area)
-        if travel_time is not None and travel_times is not None:
-            raise InputError("give travel_time or travel_times, not both")
-        cabs, drives = self._cabs, self._drives(as_matrix(travel_time) or travel_times)
+        cabs, drives = self._cabs, self._drives(travel_times)
         drives_s = cabs.drives_s(drives, pickup)
         arrival_s = cabs.expected_arrivals_s(*drives_s)[:, 0]
         order = arrival_s.argsort(kind="stable")[: np.isfinite(arrival_s).sum()]

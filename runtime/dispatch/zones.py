@@ -54,7 +54,7 @@ class Zones:
             raise InputError(f"{count} zones are named {name!r}: rename or merge them")
         self._cache: WeakKeyDictionary[Clusters, Floats] = WeakKeyDictionary()
 
-    def _shares(self, clusters: Clusters, area: Area) -> Floats:
+    def cluster_shares(self, clusters: Clusters, area: Area) -> Floats:
         """(cluster, zone): the share of each cluster inside each zone."""
         if clusters not in self._cache:
             samples = shapely.points(clusters.plane.to_degrees(clusters.samples_km))
@@ -66,8 +66,8 @@ class Zones:
             self._cache[clusters] = shares
         return self._cache[clusters]
 
-    def _hold(self, points: Floats) -> Bools:
-        """(point, zone)"""
+    def hold(self, points: Floats) -> Bools:
+        """(point, zone): which zones each (longitude, latitude) row lies in."""
         zones, inside = shapely.STRtree(shapely.points(points)).query(self._shapes, "contains")
         held = np.zeros((len(points), len(self.names)), dtype=bool)
         held[inside, zones] = True

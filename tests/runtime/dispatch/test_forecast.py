@@ -118,23 +118,25 @@ def test_time_since_the_last_fix_counts_and_the_cab_is_known_to_be_still_busy(ti
 
 def test_expected_arrival_is_the_mean_time_left_plus_the_drive(forecast):
     still_busy = [1 - forecast.probability_free(within_s=s + 1)[0] for s in range(0, 4000, 2)]
-    ranking = forecast.rank(**at(3), travel_time=lambda origins, _: np.full(len(origins), 100))
+    ranking = forecast.rank(
+        **at(3), travel_times=lambda origins, _: np.full((len(origins), 1), 100)
+    )
     assert ranking.arrival_s[ranking.row == 0] == pytest.approx(2 * sum(still_busy) + 100, abs=1)
 
 
 def test_ranking_mixes_busy_and_idle_cabs_with_one_call_for_travel_times(tiny):
     calls = []
 
-    def crawl(origins, pickup):
-        calls.append((origins.shape[1], pickup.tolist()))
-        return haversine_km(origins, pickup) * 1000
+    def crawl(origins, pickups):
+        calls.append((origins.shape[1], pickups.tolist()))
+        return haversine_km(origins[:, None], pickups) * 1000
 
     forecast = tiny.forecast([*CABS, Trip([])], idle={"far": (10.5, 50), 12: city.PLACES[7]})
-    for ranking in (forecast.rank(**at(7), travel_time=crawl), forecast.rank(**at(7))):
+    for ranking in (forecast.rank(**at(7), travel_times=crawl), forecast.rank(**at(7))):
         assert ranking.taxi_id.tolist() == ["12", "cab 7", "cab 3", "far"]
         assert ranking.busy.tolist() == [False, True, True, False]
         assert ranking.row.tolist() == [-1, 1, 0, -1]
-    assert calls == [(2, city.PLACES[7].tolist())]
+    assert calls == [(2, [city.PLACES[7].tolist()])]
 
 
 @pytest.mark.parametrize(
@@ -147,7 +149,7 @@ def test_ranking_mixes_busy_and_idle_cabs_with_one_call_for_travel_times(tiny):
         lambda f: f.probability_free(within_s="soon"),
         lambda f: f.likely_areas(0),
         lambda f: f.rank(latitude=95, longitude=10),
-        lambda f: f.rank(latitude=50, longitude=10, travel_time=lambda *_: [1]),
+        lambda f: f.rank(latitude=50, longitude=10, travel_times=lambda *_: [1]),
     ],
 )
 def test_bad_arguments_raise_our_own_error(forecast, query):
@@ -191,13 +193,13 @@ def test_a_swapped_pickup_is_refused_and_a_distant_one_is_not(forecast):
 @pytest.mark.parametrize("no_way", [np.inf, np.nan, None])
 def test_an_origin_with_no_way_to_the_pickup_is_left_out(tiny, no_way):
     def island(origins, _):
-        return [no_way if km < 0.5 else 100 for km in haversine_km(origins, city.PLACES[3])]
+        return [[no_way if km < 0.5 else 100] for km in haversine_km(origins, city.PLACES[3])]
 
     forecast = tiny.forecast(CABS, idle={"marooned": city.PLACES[3], "ashore": city.PLACES[0]})
-    everywhere = forecast.rank(**at(7), travel_time=lambda origins, _: [100] * len(origins))
-    ranking = forecast.rank(**at(7), travel_time=island)
+    everywhere = forecast.rank(**at(7), travel_times=lambda origins, _: [[100]] * len(origins))
+    ranking = forecast.rank(**at(7), travel_times=island)
     assert ranking.taxi_id.tolist() == ["ashore", "cab 7"]
     assert ranking.arrival_s[1] == pytest.approx(
         everywhere.arrival_s[everywhere.row == 1], abs=0.01
     )
-    assert not forecast.rank(**at(7), travel_time=lambda origins, _: [no_way] * len(origins))
+    assert not forecast.rank(**at(7), travel_times=lambda origins, _: [[no_way]] * len(origins))
