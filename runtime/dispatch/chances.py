@@ -19,6 +19,8 @@ from .endings import Endings, even_levels, quantile_columns
 _STOPPING_S, _AT_HAND_KM = 60.0, 0.5
 _SOON_S, _CLOSE_BY_KM = 600.0, 0.7
 _ENOUGH_CLUSTERS = 3.0  # With so many at hand, they know the places close by better.
+# Where most rides are over soon anyway, a shortfall is two tails differing, and tells of no place.
+_LEAST_ROOM = 0.5
 _RIDE_LEVELS = even_levels(32)[0]
 _MIDDLE_LOG_S, _LOG_STEPS = 7.0, 8 / 2 ** np.arange(12)  # Bisects from 0.1 ms to centuries.
 _NO_CHANCE, _CERTAIN = 1e-12, 1 - 1e-12
@@ -74,7 +76,7 @@ class _Split:
         age_s = self._age_s[cabs]
         reached = _over(self._usual_rides(cabs), age_s, np.maximum(age_s, _SOON_S)).mean(axis=1)
         shortfall = self._soon[cabs] - (1 - self._stopping[cabs]) * reached
-        return _ratio(np.maximum(shortfall, 0), 1 - reached)
+        return np.maximum(shortfall, 0) / np.maximum(1 - reached, _LEAST_ROOM)
 
     def _free_by(self, since_fix_s: float, within_s: float = np.inf) -> Floats:
         """By the earlier of a time from the last fix and a time from now."""

@@ -68,11 +68,16 @@ class Endings:
         return self._distribution.last_km
 
     def futures(self, rows: Ints, count: int) -> Futures:
-        """They are spread evenly, not drawn at random, so that a plan can be repeated."""
+        """They are spread evenly, not drawn at random, so that a plan can be repeated.
+
+        The rides to the places say which futures come first, and the time left says how soon.
+        With a known destination, the ride there is the time left.
+        """
         place_levels, time_levels = even_levels(count)[:2]
         place = quantile_columns(self.probabilities[rows], place_levels)
+        free_s = self.time_left.quantiles_s(time_levels)[rows]
         if not self._model.takes_destinations:  # Format 1 knows place and time only apart.
-            return Futures(place, self.time_left.quantiles_s(time_levels)[rows])
+            return Futures(place, free_s)
         is_known = ~np.isnan(self._ends_km[rows, 0])
         place[is_known] = self.probabilities.shape[1] + self.known.searchsorted(
             rows[is_known, None]
@@ -81,7 +86,9 @@ class Endings:
         ride = self.ride(rows, self._model.plane.to_km(self.places).take(place, axis=0))
         age_s = self.age_s[rows, None].astype(np.float32)
         log_odds = np.logaddexp(ride.log_odds(age_s), np.log(time_levels)) - np.log1p(-time_levels)
-        return Futures(place, np.maximum(ride.median_s * np.exp(ride.scale * log_odds) - age_s, 0))
+        ridden_s = np.maximum(ride.median_s * np.exp(ride.scale * log_odds) - age_s, 0)
+        np.put_along_axis(free_s, ridden_s.argsort(), np.sort(free_s), axis=1)
+        return Futures(place, np.where(is_known[:, None], ridden_s, free_s))
 
     def ride(self, rows: Ints | slice, ends_km: Floats) -> LogLogistic:
         terms = self._distribution.ride_terms

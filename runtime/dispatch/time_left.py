@@ -32,11 +32,12 @@ class TimeLeft:
 
     def quantiles_s(self, levels: Floats) -> Floats:
         """(cab, level)"""
-        rates, widths_s = self._rates[:, None], self._widths_s[:, None]
-        before = np.cumsum(rates[..., :-1] * widths_s[..., :-1], axis=2)
-        left = -np.log1p(-levels)[:, None] - np.pad(before, [(0, 0), (0, 0), (1, 0)])
-        seconds: Floats = (left / rates).clip(0, widths_s).sum(axis=2)
-        return seconds
+        seconds = np.zeros((len(levels), len(self._rates)))
+        hazards_left = -np.log1p(-levels)[:, None] + seconds
+        for rate, width_s in zip(self._rates.T, self._widths_s.T, strict=True):
+            seconds += np.minimum(np.maximum(hazards_left, 0) / rate, width_s)
+            hazards_left -= rate * width_s
+        return seconds.T
 
     def mean_s(self) -> Floats:
         busy_at_end = np.exp(-np.cumsum(self._rates * self._widths_s, axis=1))
