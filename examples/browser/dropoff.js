@@ -1,5 +1,5 @@
-// A host for a standalone Dropoff graph: see docs/edge.md.
-import * as ort from "onnxruntime-web/wasm";
+// A host for a standalone Dropoff graph, in a browser or in Node.js: see docs/edge.md.
+import * as ort from "onnxruntime-web";
 
 const STATUSES = ["ok", "bad_time", "empty_trace", "too_many_fixes", "not_finite", "out_of_range", "outside_area"];
 const ID_FIELDS = ["taxi_id", "call_type", "caller_id", "stand_id", "day_type"];

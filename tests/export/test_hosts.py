@@ -1,5 +1,6 @@
-"""The two hosts of the standalone graph, in examples/. `make test-hosts` sets up what they need."""
+"""The hosts of the standalone graph, in examples/. `make test-hosts` sets up what they need."""
 
+import json
 import math
 import os
 import re
@@ -30,9 +31,32 @@ def test_a_host_numbers_the_statuses_as_the_graph_does(source):
 
 
 @pytest.fixture(scope="module")
-def site():
+def onnxruntime_web():
     if not (EXAMPLES / "browser" / "node_modules").exists():
         pytest.skip("run npm ci in examples/browser")
+
+
+@each_model
+def test_node_passes_the_vectors(onnxruntime_web, model, tmp_path):
+    (graph := tmp_path / "standalone.onnx").write_bytes(standalone_of(model))
+
+    def answer_all(trips):
+        done = subprocess.run(
+            ["node", EXAMPLES / "node" / "predict.mjs", graph, Predictor(model).info.timezone],
+            input="\n".join(map(json.dumps, trips)),
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == 0, done.stderr
+        for answer in map(json.loads, done.stdout.splitlines()):
+            yield {name: math.nan if value is None else value for name, value in answer.items()}
+
+    assert_passes_the_vectors(model, answer_all)
+
+
+@pytest.fixture(scope="module")
+def site(onnxruntime_web):
     handler = partial(SimpleHTTPRequestHandler, directory=EXAMPLES / "browser")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever).start()
