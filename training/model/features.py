@@ -2,7 +2,7 @@
 
 A slot is a place along the trace, and a leg is the straight line between two. A wave is a sine of a
 position along one direction: waves of many lengths let a small network tell near places apart.
-formulas.py has the plain arithmetic that the matrices here fold together.
+tests/training/model/formulas.py has the plain arithmetic that the matrices here fold together.
 """
 
 import math

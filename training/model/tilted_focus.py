@@ -27,8 +27,8 @@ def bell_terms(centres_km: Tensor) -> Tensor:
 class TiltedFocus(Focus):
     """The weights of the mean are a second softmax, of logits that the controls have tilted.
 
-    formulas.focused_point says the same in plain arithmetic. Here the point is a sum of five
-    moves, each scaled by a sigmoid, so that they all share three nodes of the graph.
+    tests/training/model/formulas.py says the same in plain arithmetic. Here the point is a sum of
+    five moves, each scaled by a sigmoid, so that they all share three nodes of the graph.
     """
 
     bell: Tensor

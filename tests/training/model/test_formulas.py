@@ -6,12 +6,13 @@ import torch
 
 from runtime.engine.ride_time import ride_time
 from runtime.engine.spec import RIDE_TERMS
-from training.model import formulas
 from training.model.features import Geometry
 from training.model.grid import Grid
 from training.model.ride import ride_logs
 from training.model.tilted_focus import TiltedFocus
 from training.recipes import DEFAULT, RECIPES
+
+from . import formulas
 
 CABS = 60
 STUDENT = RECIPES["distilled"]

@@ -1,7 +1,7 @@
 """The network's geometry in plain arithmetic, for one cab at a time.
 
 The modules fold these formulas into a few matrix products, because every node of the exported
-graph costs time. Read them here. Tests hold the two forms equal.
+graph costs time. test_formulas.py holds the two forms equal.
 """
 
 import math
@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 
 from runtime.engine.window import Slot
-
-from ..recipes import Recipe
-from . import features, focus, grid, tilted_focus
-from .slots import FIRST, LAST
+from training.model import features, focus, grid, tilted_focus
+from training.model.slots import FIRST, LAST
+from training.recipes import Recipe
 
 Window = dict[Slot, Tensor]  # Kilometres east and north of the origin, for each slot.
 
