@@ -32,12 +32,12 @@ def write_report(figures: Figures, folder: Path) -> Path:
 
 
 def trade_off_chart(figures: Figures) -> Figure:
-    """Wait against empty distance as each rule's setting moves. Lower left is better."""
+    """Wait against the way to the pickup as each rule's setting moves. Lower left is better."""
     figure = Figure(figsize=(12, 4.2), dpi=110, layout="constrained")
     for axes, fleet in zip(
         figure.subplots(1, len(figures["fleets"])), figures["fleets"], strict=True
     ):
-        axes.set(title=tables.heading(fleet), xlabel="empty km for each job")
+        axes.set(title=tables.heading(fleet), xlabel="km to the pickup, with lost jobs charged")
         axes.spines[["top", "right"]].set_visible(False)
         # The cap has two settings, and a line for each value of the second.
         for (rule, _), entries in groupby(

@@ -18,17 +18,18 @@ HEADER = (
     "Setting",
     "Mean wait, min",
     "90% wait",
-    "Empty km",
+    "Km to the pickup",
     "Lost",
     "Wait against the cap",
-    "Empty km against it",
+    "Km against it",
     "Lost, points",
     "Hold band",
 )
 METHOD = (
     f"Each rule plans every {PLAN_EVERY_S} s. A job that gets no cab in {PATIENCE_S // 60} minutes "
-    f"is lost, and is charged a wait of {LOST_WAIT_S // 60} minutes and {LOST_EMPTY_KM:g} empty "
-    "km; no job counts for more. Empty km are the straight distance to each job's pickup. "
+    f"is lost, and is charged a wait of {LOST_WAIT_S // 60} minutes and {LOST_EMPTY_KM:g} km; "
+    "no job counts for more. So a rule that loses fewer jobs can show fewer km, and yet drive "
+    "further. The km are the straight way to each pickup, which is only part of the empty driving. "
     "Brackets are 95% intervals, paired by day. The hold band is the share of held cabs whose "
     "arrival fell in its 10 to 90% band."
 )
@@ -36,7 +37,7 @@ LEFT_OUT = (
     "Roads and traffic: a drive to a pickup takes the model's usual time for its straight length "
     "and hour, and every rule knows that time exactly.",
     "Drivers: every cab works all day and takes every job. An idle cab drifts back towards a "
-    f"pickup place at {DRIFT_KM_PER_S * 3600:g} km/h, which is not counted as empty km.",
+    f"pickup place at {DRIFT_KM_PER_S * 3600:g} km/h, which is not counted.",
     "Customers: every trip is a call for a cab at once. There are no street hails, ranks, bookings "
     "or cancellations, and demand does not answer to the wait.",
     "Jobs that your fleet never served are not in its trips.",
@@ -57,7 +58,7 @@ def scope(figures: Figures) -> str:
     return (
         f"{_counted(figures['jobs'], 'job')} over {_counted(days, 'replayed day')}. Settings were "
         f"tuned on {_counted(tuning_days, 'other day')}, for the least mean wait plus "
-        f"{figures['km_price_s']:.0f} s for each empty km."
+        f"{figures['km_price_s']:.0f} s for each km to a pickup."
     )
 
 
