@@ -86,7 +86,7 @@ class Scores:
             ],
             "status_counts": dict(Counter(self.predictions.status)),
             "unknown_id_share": self._unknown_id_shares(),
-            "training_overlap_share": self._training_overlap(),
+            "training_overlap_share": self.training_overlap(),
         }
 
     def against(self, old: "Scores") -> dict[str, Any]:
@@ -96,7 +96,7 @@ class Scores:
             "mean_km": float(old.errors_km.mean()),
             "difference_km": float(differences_km.mean()),
             "difference_km_interval": mean_interval(differences_km, self.cases.sources),
-            "training_overlap_share": old._training_overlap(),
+            "training_overlap_share": old.training_overlap(),
         }
 
     def coverage(self, rows: Bools | Ints) -> dict[str, float | None]:
@@ -120,7 +120,7 @@ class Scores:
             shares[name] = known_mean(1.0 * (Vocabulary(known).rows(given) == UNKNOWN_ROW))
         return shares
 
-    def _training_overlap(self) -> float | None:
+    def training_overlap(self) -> float | None:
         info, starts = self.predictor.info, self.cases.trips.begin_times()[self.predictions.ok]
         if info.first_date is None or info.last_date is None:
             return None

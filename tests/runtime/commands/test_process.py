@@ -30,7 +30,8 @@ def test_the_script_runs_the_same_commands():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_its_help(name):
     result = dropoff(name, "--help")
-    assert f"{name} [OPTIONS]" in result.out or "pip install" in result.err
+    assert (result.code, result.err) == (0, "")
+    assert f"{name} [OPTIONS]" in result.out
 
 
 def test_the_script_loads_no_command_to_list_them():
@@ -75,10 +76,12 @@ def test_a_stopped_command_leaves_no_temporary_file(tmp_path, name):
     arguments = [sys.executable, *PREDICT, "-", "-o", tmp_path / "out.csv"]
     heed = {"preexec_fn": lambda: signal.signal(stop, signal.SIG_DFL)}  # Even under nohup.
     with subprocess.Popen(arguments, cwd=ROOT, **PIPES, **heed) as process:
+        deadline_s = time.monotonic() + 60
         while process.poll() is None and not any(tmp_path.iterdir()):
+            assert time.monotonic() < deadline_s, "it never began its output"
             time.sleep(0.02)
         process.send_signal(stop)
-        assert (process.wait(), process.stderr.read()) == (-stop, b"")
+        assert (process.wait(60), process.stderr.read()) == (-stop, b"")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -88,4 +91,4 @@ def test_a_closed_pipe_ends_it_quietly(form):
     arguments = [sys.executable, *PREDICT, "-", "--format", form]
     with subprocess.Popen(arguments, cwd=ROOT, env=buffered, **PIPES) as process:
         process.stdout.close()
-        assert process.communicate(b'{"points": [[10, 50]]}\n')[1] == b""
+        assert process.communicate(b'{"points": [[10, 50]]}\n', timeout=60)[1] == b""
