@@ -15,6 +15,8 @@ FUTURES = 16
 LEAST_REACHABLE_SHARE = 0.5
 BAND_LEVELS = np.array([0.1, 0.5, 0.9])
 
+_CELLS_AT_ONCE = 1 << 16  # Scratch arrays of (future, cab, column) then stay in the cache.
+
 
 class Prospects(NamedTuple):
     """All that a plan needs to know of the cabs. `taxi_ids` has the busy ones first."""
@@ -46,20 +48,67 @@ class Cabs:
     def prospects(self) -> Prospects:
         return Prospects(self.taxi_ids, self.endings.places, self.futures, self.idle_points)
 
-    def drives_s(self, drives: Drives, pickups: Floats) -> tuple[Floats, Floats]:
-        """(place, pickup) from each of `endings.places`, and (idle cab, pickup)."""
-        return drives.from_both(self.endings.places, self.idle_points, pickups)
+    def only(self, is_kept: Bools) -> "Cabs":
+        busy, idle = np.split(is_kept, [len(self.busy_rows)])
+        return Cabs(
+            self.endings, self.busy_rows[busy], self.idle_points[idle], self.taxi_ids[is_kept]
+        )
 
-    def expected_arrivals_s(self, from_places_s: Floats, from_idle_s: Floats) -> Floats:
+
+class Approach:
+    """How the cabs would come to some pickups.
+
+    The model's own drives are weighed over every place. A router works for each place that it is
+    asked about, so there a cab's futures stand for the rest.
+    """
+
+    def __init__(self, cabs: Cabs, drives: Drives, pickups: Floats) -> None:
+        self._cabs, self._drives = cabs, drives
+        places = cabs.endings.places
+        if drives.is_routed:
+            used, self._rows = cabs.futures.used_places()
+            places = places[used]
+        self._from_places_s, self._from_idle_s = drives.from_both(places, cabs.idle_points, pickups)
+
+    def expected_s(self) -> Floats:
         """(cab, pickup)"""
-        drive_s = mean_where_reachable(self.endings.expected, from_places_s)
-        busy_s = self.endings.time_left.mean_s()[:, None] + drive_s
-        return np.concatenate([busy_s[self.busy_rows], from_idle_s])
+        left_s = self._cabs.endings.time_left.mean_s()[self._cabs.busy_rows, None]
+        drive_s = mean_where_reachable(self._mean, self._from_places_s)
+        return np.concatenate([left_s + drive_s, self._from_idle_s])
 
-    def bands_s(self, drives: Drives, from_places_s: Floats, from_idle_s: Floats) -> Floats:
-        """(cab, BAND_LEVELS) of the arrival at one pickup."""
-        busy_s = busy_bands_s(self.futures.free_s, from_places_s[self.futures.place, 0], drives)
-        return np.concatenate([busy_s, idle_bands_s(from_idle_s[:, 0], drives)])
+    def bands_s(self) -> Floats:
+        """(cab, BAND_LEVELS) of the arrival at the first pickup."""
+        drives, futures = self._drives, self._cabs.futures
+        drive_s = self._from_places_s[self._rows if drives.is_routed else futures.place, 0]
+        busy_s = busy_bands_s(futures.free_s, drive_s, drives)
+        return np.concatenate([busy_s, idle_bands_s(self._from_idle_s[:, 0], drives)])
+
+    def _mean(self, by_place: Floats) -> Floats:
+        if self._drives.is_routed:
+            return mean_over_futures(by_place, self._rows)
+        return self._cabs.endings.expected(by_place)[self._cabs.busy_rows]
+
+
+def mean_over_futures(
+    by_place: Floats | Bools, places: Ints, less_s: Floats | None = None
+) -> Floats:
+    """(cab, column) from (place, column), given (cab, future) places.
+
+    `less_s` is taken off each future's value, down to 0 at most.
+    """
+    (cabs, futures), columns = places.shape, by_place.shape[1]
+    table = by_place.astype(np.float32, copy=False)
+    totals = np.empty((cabs, columns), np.float32)
+    cabs_at_once = 1 + _CELLS_AT_ONCE // (1 + futures * columns)
+    for first in range(0, cabs, cabs_at_once):
+        part = slice(first, first + cabs_at_once)
+        values = table.take(places[part].T, axis=0)
+        if less_s is not None:
+            values -= less_s[part].T[..., None]
+            np.maximum(values, 0, out=values)
+        values.sum(axis=0, out=totals[part])
+    totals /= futures
+    return totals
 
 
 def mean_where_reachable(mean: Callable[[Floats], Floats], from_places_s: Floats) -> Floats:

@@ -76,7 +76,7 @@ class _Split:
         age_s = self._age_s[cabs]
         reached = _over(self._usual_rides(cabs), age_s, np.maximum(age_s, _SOON_S)).mean(axis=1)
         shortfall = self._soon[cabs] - (1 - self._stopping[cabs]) * reached
-        return np.maximum(shortfall, 0) / np.maximum(1 - reached, _LEAST_ROOM)
+        return _ratio(np.maximum(shortfall, 0), np.maximum(1 - reached, _LEAST_ROOM))
 
     def _free_by(self, since_fix_s: float, within_s: float = np.inf) -> Floats:
         """By the earlier of a time from the last fix and a time from now."""

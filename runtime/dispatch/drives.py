@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.geo import Area, distances_km
+from ..core.geo import Area, distances_km, haversine_km
 from ..engine.drive_time import drive_time
 from ..engine.spec import Spec
 
@@ -35,6 +35,21 @@ class Drives:
             raise InputError(f"cabs times jobs may be at most {MAX_DRIVES:,}: ask about fewer jobs")
         seconds = self._seconds(np.concatenate([places, idle]), pickups)
         return seconds[: len(places)], seconds[len(places) :]
+
+    def each(self, origins: Floats, pickups: Floats) -> Floats:
+        """From each origin to its own pickup. A router is asked once for each distinct pickup."""
+        if self._travel_times is None:
+            return drive_time(self._spec, haversine_km(origins, pickups), self._now_s).median_s
+        seconds = np.empty(len(origins))
+        for pickup in np.unique(pickups, axis=0):
+            is_bound = (pickups == pickup).all(axis=1)
+            distinct, rows = np.unique(origins[is_bound], axis=0, return_inverse=True)
+            seconds[is_bound] = self._seconds(distinct, pickup[None])[rows.ravel(), 0]
+        return seconds
+
+    @property
+    def is_routed(self) -> bool:
+        return self._travel_times is not None
 
     def _seconds(self, origins: Floats, pickups: Floats) -> Floats:
         """(origin, pickup): the usual time, which is infinite where there is no way."""

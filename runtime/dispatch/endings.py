@@ -18,6 +18,14 @@ class Futures(NamedTuple):
     place: Ints  # A row of `Endings.places`.
     free_s: Floats
 
+    def used_places(self) -> tuple[Ints, Ints]:
+        """The places that some future ends in, and `place` as rows of those.
+
+        A router is asked about no others, as it works for each.
+        """
+        is_used = np.bincount(self.place.ravel()) > 0
+        return np.flatnonzero(is_used), (is_used.cumsum() - 1)[self.place]
+
 
 class Endings:
     """A trip ends in one of the model's clusters, or else at its known destination.

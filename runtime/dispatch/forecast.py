@@ -1,6 +1,6 @@
 """Dispatch queries on the distributions of many cabs at one instant."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,14 +11,15 @@ from ..core import status
 from ..core.arrays import Bools, Floats, Objects
 from ..core.errors import InputError
 from ..core.geo import position, positions
+from ..core.ids import Id
 from ..core.predictions import Predictions
 from ..engine.model import Distribution, Model
-from .cabs import Cabs
+from .cabs import FUTURES, LEAST_REACHABLE_SHARE, Approach, Cabs, busy_bands_s, idle_bands_s
 from .chances import chances
 from .drives import Drives, TravelTimes, refuse_swapped
 from .endings import Endings
-from .jobs import Job, Jobs, Step
-from .planning import EMPTY_WEIGHT, plan
+from .jobs import Choice, Job, Jobs, Step, allow
+from .planning import EMPTY_WEIGHT, MAX_DRIVE_S, plan
 from .results import Arrivals, LikelyAreas, Ranking, Supply
 
 if TYPE_CHECKING:
@@ -135,6 +136,8 @@ class Forecast:
         *,
         latitude: float,
         longitude: float,
+        allowed: Collection[Id] | None = None,
+        excluded: Collection[Id] | None = None,
         travel_times: TravelTimes | None = None,
     ) -> Ranking:
         """Busy and idle cabs by their expected seconds from `now` to a pickup.
@@ -143,20 +146,20 @@ class Forecast:
         """
         pickup = np.array([position(longitude=longitude, latitude=latitude)])
         refuse_swapped(pickup, self._model.spec.info.area)
-        cabs, drives = self._cabs, self._drives(travel_times)
-        drives_s = cabs.drives_s(drives, pickup)
-        arrival_s = cabs.expected_arrivals_s(*drives_s)[:, 0]
+        cabs = self._cabs
+        if any(choice := Choice.of(allowed, excluded)):
+            cabs = cabs.only(allow({0: choice}, cabs.taxi_ids, 1)[:, 0])
+        approach = Approach(cabs, self._drives(travel_times), pickup)
+        arrival_s = approach.expected_s()[:, 0]
         order = arrival_s.argsort(kind="stable")[: np.isfinite(arrival_s).sum()]
-        rows = np.concatenate([cabs.busy_rows, np.full(len(self._idle_ids), -1)])[order]
+        rows = np.concatenate([cabs.busy_rows, np.full(len(cabs.idle_points), -1)])[order]
         columns = cabs.taxi_ids[order], arrival_s[order], rows >= 0, rows
-        return Ranking(*columns, lambda: cabs.bands_s(drives, *drives_s)[order])
+        return Ranking(*columns, lambda: approach.bands_s()[order])
 
     def arrivals(self, jobs: Iterable[Job], *, travel_times: TravelTimes | None = None) -> Arrivals:
         """The expected seconds from `now` until each cab could be at each job's pickup."""
         cabs, checked = self._cabs, self._jobs(jobs)
-        sound_s = cabs.expected_arrivals_s(
-            *cabs.drives_s(self._drives(travel_times), checked.pickups)
-        )
+        sound_s = Approach(cabs, self._drives(travel_times), checked.pickups).expected_s()
         sound_s[~checked.allow(cabs.taxi_ids)] = np.inf
         arrival_s = np.full((len(cabs.taxi_ids), len(checked.ids)), np.nan)
         arrival_s[:, checked.rows] = sound_s
@@ -168,15 +171,18 @@ class Forecast:
         *,
         travel_times: TravelTimes | None = None,
         empty_weight: float = EMPTY_WEIGHT,
+        max_drive_s: float | None = MAX_DRIVE_S,
     ) -> list[Step]:
         """Plan all the waiting jobs together: a step for each, in their order.
 
-        A larger `empty_weight` spares empty driving, at the price of longer waits.
+        A larger `empty_weight` spares empty driving, at the price of longer waits. No cab is
+        sent further than `max_drive_s`, except to a booking.
         """
         if _amount("empty_weight", empty_weight) > _MAX_EMPTY_WEIGHT:
             raise InputError(f"empty_weight must be at most {_MAX_EMPTY_WEIGHT}")
-        cabs = self._cabs.prospects
-        return plan(cabs, self._jobs(jobs), self._drives(travel_times), float(empty_weight))
+        limit_s = np.inf if max_drive_s is None else _amount("max_drive_s", max_drive_s)
+        cabs, drives = self._cabs.prospects, self._drives(travel_times)
+        return plan(cabs, self._jobs(jobs), drives, float(empty_weight), limit_s)
 
     @cached_property
     def _cabs(self) -> Cabs:
@@ -206,6 +212,39 @@ class Forecast:
         if within_s is None:
             return totals.clip(0, 1)
         return totals.clip(0, self.probability_free(within_s=within_s)[:, None])
+
+
+def own_arrivals_s(
+    forecast: Forecast,
+    taxi_ids: Objects,
+    points: Floats,
+    pickups: Floats,
+    travel_times: TravelTimes | None = None,
+) -> Floats:
+    """(cab, 3): the low, median and high seconds until each cab is at its own pickup.
+
+    A cab sets out from its row of `points`. Where that is NaN, it first finishes the fare that it
+    has in the forecast's `predictions`. With no way, or no answer for that fare, its row is NaN.
+    """
+    endings, drives, answers = (
+        forecast._endings,
+        forecast._drives(travel_times),
+        forecast.predictions,
+    )
+    is_free = ~np.isnan(points[:, 0])
+    answered = np.flatnonzero(answers.status == status.OK)
+    row_of = dict(zip(answers.taxi_id[answered].tolist(), answered.tolist(), strict=True))
+    hired = [cab for cab in np.flatnonzero(~is_free).tolist() if taxi_ids[cab] in row_of]
+
+    bands_s = np.full((len(points), 3), np.nan)
+    bands_s[is_free] = idle_bands_s(drives.each(points[is_free], pickups[is_free]), drives)
+    if hired:
+        place, free_s = endings.futures(np.array([row_of[taxi_ids[cab]] for cab in hired]), FUTURES)
+        drive_s = drives.each(endings.places[place.ravel()], pickups[hired].repeat(FUTURES, axis=0))
+        drive_s = drive_s.reshape(place.shape)
+        has_way = np.isfinite(drive_s).mean(axis=1, keepdims=True) >= LEAST_REACHABLE_SHARE
+        bands_s[hired] = np.where(has_way, busy_bands_s(free_s, drive_s, drives), np.nan)
+    return np.where(np.isfinite(bands_s), bands_s, np.nan)
 
 
 def _chunks(count: int) -> Iterable[slice]:

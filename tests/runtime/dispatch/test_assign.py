@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from runtime import InputError, Job, Trip
 from runtime.core.geo import haversine_km
+from runtime.dispatch.forecast import own_arrivals_s
 from runtime.dispatch.pairing import best_pairs
 
 from ... import city
@@ -69,6 +70,139 @@ def test_one_busy_cab_holds_up_only_one_job(forecast):
 
 def test_with_nothing_to_wait_for_a_distant_cab_is_sent(forecast):
     assert moves(forecast(far=place(30)).assign([job()])) == [("a", "send", "far")]
+
+
+@pytest.mark.parametrize("kind", ["idle", "busy"])
+def test_no_cab_is_sent_too_far_unless_it_is_booked(forecast, kind):
+    cabs = forecast(cab=place()) if kind == "idle" else forecast(arriving("cab"))
+
+    def plan(km, limit, **fields):
+        return cabs.assign([job("a", km, **fields)], travel_times=roads, **limit)[0]
+
+    for refused in plan(19, {}, requested_at=NOW - 9000), plan(3, {"max_drive_s": 500}):
+        assert (refused.action, "max_drive_s" in refused.message) == ("wait", True)
+    served = plan(17, {}), plan(161, {"max_drive_s": None}), plan(161, {}, pickup_at=NOW)
+    assert [step.taxi_id for step in served] == ["cab"] * 3
+
+
+def test_a_cab_that_is_excluded_is_passed_over(forecast):
+    cabs = forecast(arriving(7), near=place(0.1), next=place(0.2), far=place(3))
+    choices = [
+        ({"excluded": ["near", "unknown"]}, {"7", "next", "far"}),
+        ({"excluded": [7.0, "near"], "allowed": ["near", "far"]}, {"far"}),
+        ({"excluded": []}, {"7", "near", "next", "far"}),
+        ({"allowed": [7]}, {"7"}),
+        ({"allowed": []}, set()),
+    ]
+    pickup = dict(zip(("longitude", "latitude"), place(), strict=True))
+    whole = {cab.taxi_id: cab for cab in cabs.rank(**pickup)}
+    for choice, names in choices:
+        ranking = cabs.rank(**pickup, **choice)
+        assert list(ranking) == [cab for name, cab in whole.items() if name in names]
+        steps = cabs.assign([job(row, **choice) for row in range(4)])
+        assert {step.taxi_id for step in steps} - {None} == names
+    with pytest.raises(InputError, match="excluded must be a list"):
+        cabs.rank(**pickup, excluded="near")
+
+
+def test_a_higher_priority_goes_first_however_far_or_new(forecast):
+    old, urgent = job("old", requested_at=NOW - 80_000), job("urgent", 12, priority=1)
+    steps = forecast(only=place()).assign([old, urgent], travel_times=roads)
+    assert moves(steps) == [("old", "wait", None), ("urgent", "send", "only")]
+    steps = forecast(only=place()).assign([replace(old, priority=-1), job("plain", 5)])
+    assert steps[1].taxi_id == "only"
+
+
+def test_a_higher_priority_is_held_only_to_be_met_sooner(forecast):
+    def plan(cabs, priority):
+        jobs = [job(priority=priority), job("other", 1)]
+        return cabs.assign(jobs, travel_times=roads, empty_weight=20)[0].action
+
+    slow = forecast(arriving(short_km=4), idle=place(0.9))
+    assert [plan(slow, 0), plan(slow, 1)] == ["hold", "send"]
+    assert plan(forecast(arriving(), idle=place(3)), 1) == "hold"
+
+
+def test_a_scarce_cab_is_kept_for_its_booking(forecast):
+    def plan(cabs, due_in_s=960, vans=("van",), **fields):
+        jobs = [job("chair", 0.5, pickup_at=NOW + due_in_s, allowed=vans), job("b", **fields)]
+        return cabs.assign(jobs, travel_times=roads)
+
+    cabs = forecast(van=place(0.1), saloon=place(-2))
+    booking, other = plan(cabs)
+    assert moves([booking, other]) == [("chair", "wait", None), ("b", "send", "saloon")]
+    assert "cab van is kept" in booking.reason
+    assert "kept for booking chair" in other.reason
+    assert plan(cabs, priority=1)[1].taxi_id == plan(cabs, pickup_at=NOW)[1].taxi_id == "saloon"
+    assert plan(cabs, due_in_s=7200)[1].taxi_id == "van"
+    assert plan(forecast(arriving("van"), saloon=place(-2)))[1].taxi_id == "saloon"
+
+    alone = forecast(van=place(0.1))
+    assert plan(alone)[1].action == "wait"
+    assert plan(alone, priority=1)[1].taxi_id == plan(alone, pickup_at=NOW)[1].taxi_id == "van"
+
+    for km, sent in (2.5, "van"), (15, "saloon"):  # Another van will do, if it would be in time.
+        cabs = forecast(van=place(0.1), saloon=place(-2), other=place(km))
+        assert plan(cabs, vans=["van", "other"])[1].taxi_id == sent
+
+
+def test_each_booking_keeps_a_cab_of_its_own(forecast):
+    jobs = [
+        job("either", pickup_at=NOW + 1000, allowed=["v1", "v2"]),
+        job("one", pickup_at=NOW + 1200, allowed=["v1"]),
+        job("now"),
+    ]
+    cabs = forecast(v1=place(0.1), v2=place(0.2), saloon=place(3))
+    assert [step.taxi_id for step in cabs.assign(jobs)] == [None, None, "saloon"]
+
+
+def test_a_booking_that_nobody_can_serve_says_so_at_once(forecast):
+    def why(cabs, roads=roads, **fields):
+        return cabs.assign([job(pickup_at=NOW + 7200, **fields)], travel_times=roads)[0].message
+
+    cabs = forecast(saloon=place(1))
+    assert why(cabs, allowed=["van"]) == why(cabs, excluded=["saloon"])
+    assert why(cabs, allowed=["van"]) == "no allowed cab is on offer"
+    assert why(cabs, lambda *_: [[math.nan]]) == "no cab has a way to the pickup"
+    assert why(forecast()) == "no cab is on offer"
+    rivals = [job("later", pickup_at=NOW + 1500), job("sooner", pickup_at=NOW + 1400)]
+    later, sooner = cabs.assign(rivals)
+    assert ("needed for other jobs" in later.message, "booked" in sooner.message) == (True, True)
+
+
+def test_reasons_give_the_plans_own_numbers(forecast):
+    def reasons(cabs, *jobs):
+        return [step.reason for step in cabs.assign(jobs, travel_times=roads)]
+
+    assert reasons(forecast(west=place(-1), middle=place(0.4)), job("a"), job("b", 0.7)) == [
+        "cab west is 3 min away; the nearest, cab middle, is 2 min nearer but goes to job b",
+        "cab middle is the nearest idle cab, 60 s away",
+    ]
+    assert reasons(forecast(van=place(3)), job(allowed=["van"], pickup_at=NOW + 120)) == [
+        "of the cabs allowed, cab van is the nearest idle cab, 10 min away; "
+        "it will be about 8 min late for the booking"
+    ]
+    (step,) = forecast(arriving(), far=place(3)).assign([job()], travel_times=roads)
+    assert step.reason.endswith(
+        f"{(600 - step.arrival_s) / 60:.0f} min sooner than the nearest idle cab, "
+        "with 10 min less empty driving"
+    )
+    assert reasons(forecast(arriving()), job())[0].endswith("no idle cab can go")
+
+
+@pytest.mark.parametrize("travel_times", [None, roads])
+def test_a_sent_cabs_own_arrival_is_that_of_its_step(forecast, travel_times):
+    cabs = forecast(Trip([], taxi_id="lost"), arriving(), idle=place(1))
+    jobs = [job("a", 0.3, allowed=["busy"]), job("b", 2, allowed=["idle"])]
+    names, nowhere = np.array(["busy", "idle", "lost"], object), [math.nan] * 2
+    points, pickups = np.array([nowhere, place(1), nowhere]), np.array([*map(place, (0.3, 2, 0))])
+    bands_s = own_arrivals_s(cabs, names, points, pickups, travel_times)
+    for step, band_s in zip(cabs.assign(jobs, travel_times=travel_times), bands_s, strict=False):
+        told_s = step.arrival_low_s, step.arrival_s, step.arrival_high_s
+        assert band_s == pytest.approx(told_s, rel=1e-4)
+    assert np.isnan(bands_s[2]).all()
+    cut_off = own_arrivals_s(cabs, names, points, pickups, lambda *ends: roads(*ends) * math.nan)
+    assert np.isnan(cut_off).all()
 
 
 def test_empty_weight_trades_waiting_for_driving(forecast):
@@ -169,6 +303,9 @@ def test_road_times_are_asked_for_once_and_may_say_there_is_no_way(forecast):
         (job("x", requested_at=NOW * 1000), "milliseconds"),
         (job("x", pickup_at="noon"), "neither"),
         (job("x", allowed="van"), "list of taxi ids"),
+        (job("x", excluded=7), "list of taxi ids"),
+        (job("x", priority="high"), "whole number"),
+        (job("x", priority=math.nan), "whole number"),
         (job("a"), "same id"),
         ({"job_id": "x"}, "expected a Job"),
     ],
@@ -196,6 +333,7 @@ def test_no_jobs_and_no_cabs_are_ordinary(forecast):
         {"jobs": [job()] * 5001},
         {"empty_weight": -1},
         {"empty_weight": math.nan},
+        {"max_drive_s": -1},
         {"travel_times": "http://router"},
         {"travel_times": lambda origins, pickups: roads(pickups, origins)},
         {"travel_times": lambda origins, pickups: -roads(origins, pickups)},
@@ -230,13 +368,21 @@ allowed = st.none() | st.sets(st.sampled_from(["b0", "b1", "i0", "i1"]))
 @given(
     st.integers(0, 12),
     st.lists(offsets_km, max_size=6),
-    st.lists(st.tuples(offsets_km, soon, soon, allowed), max_size=10),
+    st.lists(st.tuples(offsets_km, soon, soon, allowed, allowed, st.integers(0, 1)), max_size=10),
 )
 def test_any_plan_is_sound_and_repeatable(forecast, busy, idle, wanted):
     cabs = forecast(*UNDER_WAY[:busy], **{f"i{n}": place(*km) for n, km in enumerate(idle)})
     jobs = [
-        job(n, *km, requested_at=requested, pickup_at=booked, allowed=only)
-        for n, (km, requested, booked, only) in enumerate(wanted)
+        job(
+            n,
+            *km,
+            requested_at=requested,
+            pickup_at=booked,
+            allowed=only,
+            excluded=barred,
+            priority=rank,
+        )
+        for n, (km, requested, booked, only, barred, rank) in enumerate(wanted)
     ]
     steps = cabs.assign(jobs)
     assert steps == cabs.assign(jobs)
@@ -244,6 +390,8 @@ def test_any_plan_is_sound_and_repeatable(forecast, busy, idle, wanted):
     assert len(named) == len(set(named))
     for each, step in zip(jobs, steps, strict=True):
         assert step.job_id == str(each.job_id)
+        assert step.reason
+        assert step.taxi_id not in (each.excluded or ())
         if step.action == "wait":
             assert (step.taxi_id, bool(step.message)) == (None, True)
         else:
