@@ -1,11 +1,17 @@
-"""What a plan costs: its time beside the forecast's, and its memory for a very large fleet.
+"""What a plan costs, and how near its pairing comes to the best there is.
 
-The cabs are real cases, a fifth of them idle, and the jobs are other cases' pickups.
-What a plan is worth comes from `python -m training.simulate`.
+The cabs are real cases, a fifth of them idle. The jobs are other cases' pickups, or else a crowd
+at the stadium. What a plan is worth comes from `python -m training.simulate`.
 """
 
+import importlib.util
 import sys
+import threading
+import time
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
+from unittest import mock
 
 import click
 import numpy as np
@@ -13,38 +19,95 @@ import numpy as np
 if not __package__:  # Run by its path.
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+import runtime
 from benchmarks import common, inputs, timing
-from runtime import Forecast, Job, Predictor, Trip, Trips
+from runtime import Trips
 from runtime.commands import cli
+from runtime.dispatch import planning
+from runtime.dispatch.pairing import best_pairs
 
 NOW_S = 1_408_039_200
 IDLE_SHARE = 0.2
 LONGEST_WAIT_S = 300
+STADIUM, STADIUM_SPREAD = (-8.5836, 41.1618), 0.002  # Degrees: about 200 m.
+SIZES = {  # Jobs and cabs.
+    "city": (50, 448),
+    "metropolis": (500, 5000),
+    "stadium": (2000, 2000),
+    "spread": (5000, 5000),
+}
 
 
 class Moment:
-    def __init__(self, predictor: Predictor, cases: Trips, cabs: int, jobs: int) -> None:
+    """The same cabs and jobs, in the types of whichever release `package` is."""
+
+    def __init__(
+        self, package: ModuleType, model: Path, cases: Trips, case: str, scale: float
+    ) -> None:
         random = np.random.default_rng(0)
+        jobs, cabs = (max(round(scale * count), 1) for count in SIZES[case])
         drawn = inputs.as_objects(cases.take(random.integers(len(cases), size=cabs + jobs)))
-        idle, interval_s = round(IDLE_SHARE * cabs), predictor.info.interval_s
-        self._predictor = predictor
+        self._predictor = package.Predictor(model)
+        idle, interval_s = round(IDLE_SHARE * cabs), self._predictor.info.interval_s
         self._idle = {f"idle {row}": list(trip.points[-1]) for row, trip in enumerate(drawn[:idle])}
         self._busy = [
-            Trip(trip.points, start_time=NOW_S - interval_s * len(trip.points), taxi_id=row)
+            package.Trip(trip.points, start_time=NOW_S - interval_s * len(trip.points), taxi_id=row)
             for row, trip in enumerate(drawn[idle:cabs])
         ]
-        self.jobs = [
-            Job(
-                row,
-                longitude=trip.points[0][0],
-                latitude=trip.points[0][1],
-                requested_at=NOW_S - random.uniform(0, LONGEST_WAIT_S),
-            )
-            for row, trip in enumerate(drawn[cabs:])
+        pickups = np.array([trip.points[0] for trip in drawn[cabs:]])
+        if case == "stadium":
+            pickups = random.normal(STADIUM, STADIUM_SPREAD, pickups.shape)
+        times_s = NOW_S - random.uniform(0, LONGEST_WAIT_S, jobs)
+        self.size = f"{jobs:,}", f"{cabs:,}"
+        self._jobs = [
+            package.Job(row, longitude=longitude, latitude=latitude, requested_at=time_s)
+            for row, (longitude, latitude, time_s) in enumerate(np.c_[pickups, times_s].tolist())
         ]
 
-    def forecast(self) -> Forecast:
-        return self._predictor.forecast(self._busy, now=NOW_S, idle=self._idle)
+    def fresh_plan(self) -> Callable[[], object]:
+        """On a new forecast, so that no plan finds work left done by the one before."""
+        forecast = self._predictor.forecast(self._busy, now=NOW_S, idle=self._idle)
+        return lambda: forecast.assign(self._jobs)
+
+
+def median_ms(moments: list[Moment], seconds: float) -> list[float]:
+    """They take turns, so that a slow spell falls on all alike."""
+    turns_ns: list[list[int]] = []
+    deadline_s = time.perf_counter() + seconds * len(moments)
+    while not turns_ns or time.perf_counter() < deadline_s:
+        turns_ns.append([timing.duration_ns(moment.fresh_plan()) for moment in moments])
+    return list(np.median(turns_ns, axis=0) / 1e6)
+
+
+def longest_stall_ms(moment: Moment) -> float:
+    """Of a thread that wakes every millisecond, while another plans."""
+    planner = threading.Thread(target=moment.fresh_plan())
+    times_s = [time.perf_counter()]
+    planner.start()
+    while planner.is_alive() or len(times_s) < 2:
+        time.sleep(0.001)
+        times_s.append(time.perf_counter())
+    return float(np.diff(times_s).max() * 1000)
+
+
+def gain_lost(moment: Moment) -> float:
+    """The share of the best total gain, by SciPy's exact solver, that the main pairing misses."""
+    from scipy.optimize import linear_sum_assignment
+
+    with mock.patch.object(planning, "best_pairs", wraps=best_pairs) as solver:
+        moment.fresh_plan()()
+    gains, within = solver.call_args_list[0].args
+    found, best = best_pairs(gains, within), linear_sum_assignment(gains, maximize=True)
+    return float(1 - gains[found].sum(dtype=float) / gains[best].sum(dtype=float))
+
+
+def other_release(checkout: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location("other", checkout / "runtime" / "__init__.py")
+    assert spec is not None
+    assert spec.loader is not None
+    package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    return package
 
 
 @click.command(help=__doc__)
@@ -52,28 +115,41 @@ class Moment:
 @inputs.model_option
 @click.option("--seconds", type=cli.POSITIVE, default=2.0, help="For each timing.")
 @click.option("--scale", type=cli.POSITIVE, default=1.0, help="Of the cabs and the jobs.")
-def main(data: Path, model: Path, seconds: float, scale: float) -> None:
-    predictor, cases = Predictor(model), inputs.porto_cases(data).trips
+@click.option("--only", type=click.Choice(list(SIZES)), multiple=True, help="Repeatable.")
+@click.option(
+    "--against",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A checkout of another release, whose libraries are installed.",
+)
+def main(
+    data: Path,
+    model: Path,
+    seconds: float,
+    scale: float,
+    only: tuple[str, ...],
+    against: Path | None,
+) -> None:
+    cases = inputs.porto_cases(data).trips
+    packages = [runtime, other_release(against)] if against else [runtime]
 
-    def row(cabs: int, jobs: int) -> list[object]:
-        moment = Moment(predictor, cases, cabs, jobs)
-        # A new forecast each time, so that no plan finds work left done by the one before.
-        work: dict[str, timing.Work] = {
-            "forecast": moment.forecast,
-            "both": lambda: moment.forecast().assign(moment.jobs),
-        }
-        forecast_ms, both_ms = (
-            t["p50_us"] / 1000 for t in timing.interleaved(work, seconds).values()
-        )
-        plan_ms, memory_mb = both_ms - forecast_ms, common.peak_memory_mb()
-        figures = f"{forecast_ms:.1f}", f"{plan_ms:.1f}", f"{plan_ms / forecast_ms:.2f}"
-        return [f"{jobs:,}", f"{cabs:,}", *figures, f"{memory_mb:.0f}"]
+    def row(case: str) -> list[object]:
+        moments = [Moment(package, model, cases, case, scale) for package in packages]
+        ours_ms, *others_ms = median_ms(moments, seconds)
+        stall_ms, lost = longest_stall_ms(moments[0]), gain_lost(moments[0])
+        others = [cell for ms in others_ms for cell in (f"{ms:,.1f}", f"{ms / ours_ms:.2f}")]
+        return [
+            case,
+            *moments[0].size,
+            f"{ours_ms:,.1f}",
+            f"{lost:.4%}",
+            f"{stall_ms:.0f}",
+            *others,
+        ]
 
     print(common.hardware(), end="\n\n")
-    common.print_table(
-        ["Jobs", "Cabs", "Forecast, ms", "assign, ms", "Ratio", "Process's peak, MB"],
-        [row(round(scale * cabs), round(scale * jobs)) for cabs, jobs in ((448, 50), (5000, 500))],
-    )
+    header = ["Case", "Jobs", "Cabs", "assign, ms", "Gain lost", "Longest stall, ms"]
+    header += ["The other, ms", "Times as fast"] if against else []
+    common.print_table(header, map(row, only or SIZES))
 
 
 if __name__ == "__main__":

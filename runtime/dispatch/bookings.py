@@ -57,5 +57,5 @@ class Cover:
     def pairs(self, is_wanted: Bools) -> Pairs:
         """A cab that another job wants is taken only where no other would do as well."""
         gains = (self._gains + np.float32(_NOT_WANTED) * ~is_wanted[:, None]) * self._can_go
-        cabs, columns = best_pairs(gains)
+        cabs, columns = best_pairs(gains, within=1)
         return Pairs(cabs, self.bookings[columns])

@@ -1,11 +1,12 @@
 """The cabs that can be offered a job, and when each would reach a pickup."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Bools, Floats, Ints, Objects
 from .drives import Drives
@@ -89,26 +90,28 @@ class Approach:
         return self._cabs.endings.expected(by_place)[self._cabs.busy_rows]
 
 
-def mean_over_futures(
-    by_place: Floats | Bools, places: Ints, less_s: Floats | None = None
-) -> Floats:
+def mean_over_futures(by_place: Floats, places: Ints, less_s: Floats | None = None) -> Floats:
     """(cab, column) from (place, column), given (cab, future) places.
 
     `less_s` is taken off each future's value, down to 0 at most.
     """
-    (cabs, futures), columns = places.shape, by_place.shape[1]
     table = by_place.astype(np.float32, copy=False)
-    totals = np.empty((cabs, columns), np.float32)
-    cabs_at_once = 1 + _CELLS_AT_ONCE // (1 + futures * columns)
-    for first in range(0, cabs, cabs_at_once):
-        part = slice(first, first + cabs_at_once)
-        values = table.take(places[part].T, axis=0)
+    means = np.empty((len(places), table.shape[1]), np.float32)
+    weights = np.full(places.shape[1], 1 / places.shape[1], np.float32)
+    for cabs, values in over_futures(table, places):
         if less_s is not None:
-            values -= less_s[part].T[..., None]
+            values -= less_s[cabs].T[..., None]
             np.maximum(values, 0, out=values)
-        values.sum(axis=0, out=totals[part])
-    totals /= futures
-    return totals
+        np.dot(weights, values.reshape(len(weights), -1), out=means[cabs].reshape(-1))
+    return means
+
+
+def over_futures(by_place: NDArray[Any], places: Ints) -> Iterator[tuple[slice, NDArray[Any]]]:
+    """A few cabs at a time, and their futures' rows of a table, as (future, cab, column)."""
+    cabs_at_once = 1 + _CELLS_AT_ONCE // (1 + places.shape[1] * by_place.shape[1])
+    for first in range(0, len(places), cabs_at_once):
+        cabs = slice(first, first + cabs_at_once)
+        yield cabs, by_place.take(places[cabs].T, axis=0)
 
 
 def mean_where_reachable(mean: Callable[[Floats], Floats], from_places_s: Floats) -> Floats:

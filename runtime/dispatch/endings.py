@@ -1,6 +1,6 @@
 """Where and when busy cabs come free: the model's distributions, as of one instant."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -91,7 +91,9 @@ class Endings:
             rows[is_known, None]
         )
 
-        ride = self.ride(rows, self._model.plane.to_km(self.places).take(place, axis=0))
+        ride = self.ride(
+            rows, self._model.plane.to_km(self.places).astype(np.float32).take(place, axis=0)
+        )
         age_s = self.age_s[rows, None].astype(np.float32)
         log_odds = np.logaddexp(ride.log_odds(age_s), np.log(time_levels)) - np.log1p(-time_levels)
         ridden_s = np.maximum(ride.median_s * np.exp(ride.scale * log_odds) - age_s, 0)
@@ -104,6 +106,7 @@ class Endings:
         return ride_time(self._model.spec, terms[rows], self.spots_km[rows], ends_km)
 
 
+@cache
 def even_levels(count: int) -> Floats:
     """(3, count): levels for place, time and drive that fill the unit cube evenly, as a lattice."""
     strides = np.array([[1], [round(0.382 * count) | 1], [round(0.276 * count) | 1]])
@@ -113,14 +116,21 @@ def even_levels(count: int) -> Floats:
 
 def quantile_columns(probabilities: Floats, levels: Floats) -> Ints:
     """(row, level): the column at which each row's running total passes each level."""
+    # Running totals are slow, as each waits for the last. A tree of sums by pairs is not.
     rows, columns = probabilities.shape
-    totals = probabilities.cumsum(axis=1).ravel()
-    firsts = columns * np.arange(rows)[:, None]
-    found = np.repeat(firsts, len(levels), axis=1)
-    # One bisection for all the rows at once.
-    while columns > 1:
-        half = columns // 2
-        found += half * (totals.take(found + (half - 1)) < levels)
-        columns -= half
-    passed: Ints = found - firsts
+    width = 1 << (columns - 1).bit_length()
+    padded = (
+        probabilities if width == columns else np.pad(probabilities, [(0, 0), (0, width - columns)])
+    )
+    tree = [padded.ravel()]
+    while len(tree[-1]) > rows:
+        tree.append(tree[-1][::2] + tree[-1][1::2])
+
+    found, left = np.repeat(np.arange(rows), len(levels)), np.tile(levels, rows)
+    for sums in reversed(tree[:-1]):
+        found *= 2
+        first_half = sums.take(found)
+        found += (is_passed := first_half < left)
+        left -= first_half * is_passed
+    passed: Ints = np.minimum(found & (width - 1), columns - 1).reshape(rows, len(levels))
     return passed

@@ -147,7 +147,7 @@ class Forecast:
         pickup = np.array([position(longitude=longitude, latitude=latitude)])
         refuse_swapped(pickup, self._model.spec.info.area)
         cabs = self._cabs
-        if any(choice := Choice.of(allowed, excluded)):
+        if choice := Choice.of(allowed, excluded):
             cabs = cabs.only(allow({0: choice}, cabs.taxi_ids, 1)[:, 0])
         approach = Approach(cabs, self._drives(travel_times), pickup)
         arrival_s = approach.expected_s()[:, 0]

@@ -89,7 +89,7 @@ class Jobs:
                 if job_id in sound:  # It would get a second cab.
                     raise InputError("an earlier job has the same id")
                 checked = self._checked(job)
-                if any(choice := Choice.of(job.allowed, job.excluded)):
+                if choice := Choice.of(job.allowed, job.excluded):
                     self.choices[len(sound)] = choice
                 sound[job_id or row] = checked
                 self.rows.append(row)
@@ -134,10 +134,11 @@ class Choice(NamedTuple):
     are_only: bool
 
     @classmethod
-    def of(cls, allowed: Collection[Id] | None, excluded: Collection[Id] | None) -> "Choice":
+    def of(cls, allowed: Collection[Id] | None, excluded: Collection[Id] | None) -> "Choice | None":
+        """None if any cab may."""
         barred = set() if excluded is None else _taxi_ids("excluded", excluded)
         if allowed is None:
-            return cls(barred, are_only=False)
+            return cls(barred, are_only=False) if barred else None
         return cls(_taxi_ids("allowed", allowed) - barred, are_only=True)
 
 

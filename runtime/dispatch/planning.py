@@ -34,6 +34,7 @@ _AGEING, _HOLD_AGEING = 0.7, 0.03
 _OVERDUE_S = 900
 _OLDEST_S = 86_400  # More age than this would only drown the drives in rounding.
 _BOOKING_AGE_S = 3600  # At its time, a booking counts as a job that has waited this long.
+_NO_MATTER_S = 0.5  # How far from the best a pair may be.
 
 
 def plan(
@@ -106,7 +107,7 @@ class _Planner:
         def choose(is_open: Bools, is_asking: Bools, gains: Callable[[Ints, Ints], Floats]) -> None:
             cabs = np.flatnonzero(is_open & (job_of == NOBODY))
             if len(cabs) and len(jobs := np.flatnonzero(is_asking & is_left)):
-                rows, columns = best_pairs(gains(cabs, jobs))
+                rows, columns = best_pairs(gains(cabs, jobs), _NO_MATTER_S)
                 job_of[cabs[rows]], is_left[jobs[columns]] = jobs[columns], False
 
         for priority in sorted(set(priorities[is_due].tolist()), reverse=True):

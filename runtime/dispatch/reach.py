@@ -1,5 +1,6 @@
 """Which cabs can take which jobs, and how far they would drive."""
 
+import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,9 +15,12 @@ from .cabs import (
     idle_bands_s,
     mean_over_futures,
     mean_where_reachable,
+    over_futures,
 )
 from .drives import Drives
 from .jobs import Jobs
+
+_ANY_WAY_S = 1e30
 
 
 class Pairs(NamedTuple):
@@ -36,16 +40,16 @@ class Reach:
         self.from_places_s, self.from_idle_s = drives.from_both(
             cabs.places[used], cabs.idle_points, jobs.pickups
         )
-        limits_s = np.where(jobs.is_booked, np.inf, max_drive_s)
-        self.is_near_place = np.isfinite(self.from_places_s) & (self.from_places_s <= limits_s)
+        limits_s = np.where(jobs.is_booked, _ANY_WAY_S, min(max_drive_s, _ANY_WAY_S))
+        limits_s = limits_s.astype(self.from_idle_s.dtype)
+        self.is_near_place = self.from_places_s <= limits_s
         self.is_allowed = jobs.allow(cabs.taxi_ids)
         self.can_go = self.is_allowed.copy()
-        self.can_go[self.busy :] &= np.isfinite(self.from_idle_s) & (self.from_idle_s <= limits_s)
+        self.can_go[self.busy :] &= self.from_idle_s <= limits_s
 
-        is_always_near = np.take(self.is_near_place.all(axis=1), self.places)
-        doubtful = np.flatnonzero(is_always_near.mean(axis=1) < LEAST_REACHABLE_SHARE)
-        near_shares = mean_over_futures(self.is_near_place, self.places[doubtful])
-        self.can_go[doubtful] &= near_shares >= LEAST_REACHABLE_SHARE
+        least = math.ceil(LEAST_REACHABLE_SHARE * self.places.shape[1])
+        for busy, are_near in over_futures(self.is_near_place.view(np.uint8), self.places):
+            self.can_go[: self.busy][busy] &= are_near.sum(axis=0, dtype=np.uint8) >= least
 
     def drives_s(self, cabs: Ints, jobs: Ints) -> Floats:
         """(cab, job). For a busy cab it is the mean."""
@@ -71,8 +75,9 @@ class Reach:
         """Of the idle cabs that can go, and its drive. That is infinite if there is none."""
         if not len(self.from_idle_s):
             return np.zeros(len(jobs), np.int64), np.full(len(jobs), np.inf)
-        drives_s = np.where(self.can_go[self.busy :], self.from_idle_s, np.inf).take(jobs, axis=1)
-        return self.busy + drives_s.argmin(axis=0), drives_s.min(axis=0)
+        drives_s = np.where(self.can_go[self.busy :], self.from_idle_s, np.inf)
+        nearest = drives_s.argmin(axis=0)[jobs]
+        return self.busy + nearest, drives_s[nearest, jobs]
 
     def journeys_s(self, pairs: Pairs) -> tuple[Floats, Floats]:
         """Each pair's arrival as (pair, BAND_LEVELS), and its median drive."""

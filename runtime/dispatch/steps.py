@@ -80,7 +80,7 @@ class _Words:
             yield job, waiting(self._job_ids[job], why)
 
     def _sent(self, cab: int, drive_s: float, nearest: int, nearest_s: float) -> str:
-        if drive_s <= nearest_s:
+        if drive_s - nearest_s < 1:
             return f"{self._cab(cab)} is the nearest idle cab, {_span(drive_s)} away"
         return (
             f"{self._cab(cab)} is {_span(drive_s)} away; the nearest, {self._cab(nearest)}, "

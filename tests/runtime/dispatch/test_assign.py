@@ -1,6 +1,5 @@
 import math
 from dataclasses import replace
-from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ from hypothesis import strategies as st
 from runtime import InputError, Job, Trip
 from runtime.core.geo import haversine_km
 from runtime.dispatch.forecast import own_arrivals_s
-from runtime.dispatch.pairing import best_pairs
 
 from ... import city
 
@@ -398,19 +396,3 @@ def test_any_plan_is_sound_and_repeatable(forecast, busy, idle, wanted):
             assert step.taxi_id[0] == {"send": "i", "hold": "b"}[step.action]
             assert each.allowed is None or step.taxi_id in each.allowed
             assert 0 <= step.arrival_low_s <= step.arrival_s <= step.arrival_high_s < math.inf
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_the_pairing_is_the_best_there_is(seed):
-    random = np.random.default_rng(seed)
-    # Rows that want the same columns are the hard case for a shortlist.
-    gains = (random.normal(size=(5, 200)) * random.random() + random.normal(size=200)) * 10.0**seed
-    rows, columns = best_pairs(gains)
-    candidates = np.unique(np.argsort(gains)[:, -5:])
-    choices = np.array(list(permutations(candidates, 5)))
-    assert gains[rows, columns].sum() == pytest.approx(
-        gains.clip(0)[range(5), choices].sum(1).max()
-    )
-    assert sorted(zip(*best_pairs(gains.T)[::-1], strict=True)) == [
-        *zip(rows, columns, strict=True)
-    ]

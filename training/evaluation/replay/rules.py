@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from runtime import Fleet, Job, Predictor, Step
 from runtime.core.arrays import Ints
@@ -11,7 +12,6 @@ from runtime.dispatch.cabs import Prospects
 from runtime.dispatch.drives import Drives
 from runtime.dispatch.endings import Futures
 from runtime.dispatch.jobs import HOLD, SEND, Jobs
-from runtime.dispatch.pairing import best_pairs
 from runtime.dispatch.planning import plan
 from runtime.engine.spec import Spec
 
@@ -47,8 +47,9 @@ class BestPairing:
         drives_s = self._shift.drives_s(idle, waiting).astype(np.float64)
         waited_s = self._shift.now_s - self._shift.day.requested_s[waiting]
         is_near = drives_s < self._cap_s + self._growth * waited_s
-        cabs, jobs = best_pairs(np.where(is_near, _ANY_DRIVE_S - drives_s, 0))
-        return zip(waiting[jobs], idle[cabs], strict=True)
+        cabs, jobs = linear_sum_assignment(np.where(is_near, drives_s, _ANY_DRIVE_S))
+        is_made = is_near[cabs, jobs]
+        return zip(waiting[jobs[is_made]], idle[cabs[is_made]], strict=True)
 
 
 class Dropoff:
