@@ -5,7 +5,9 @@ PREFIXES := 24000000
 CREDIT := Trained on Moreira-Matias, Ferreira and Mendes-Moreira, Taxi Service Trajectory - \
 Prediction Challenge, ECML PKDD 2015, UCI Machine Learning Repository, data set 339, CC BY 4.0.
 
-.PHONY: demo serve test dev lint browser test-node test-hosts test-client test-oldest test-gpu-wheel model
+LOOP := setup.py runtime/engine/loop.py runtime/engine/loop.pxd
+
+.PHONY: build demo serve test dev lint browser test-hosts test-client test-oldest test-gpu-wheel model
 
 demo: .venv/.runtime
 	$(BIN)/python -m runtime.predict examples/trips.csv
@@ -18,14 +20,15 @@ test: dev
 
 dev: .venv/.dev
 
+# Compiles an edited loop, sooner than the install that the other targets would run.
+build:
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
 lint: dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-test-node:
-	cd examples/node && npm ci --ignore-scripts --no-audit --no-fund && npm test
 
 # A client generated from the service's OpenAPI description.
 test-client: dev
@@ -36,7 +39,7 @@ browser: dev examples/browser/node_modules
 	$(BIN)/python -m export runtime/models/porto.onnx --standalone -o examples/browser/porto.onnx
 	$(BIN)/python -m http.server --bind 127.0.0.1 --directory examples/browser
 
-# The standalone graph in a real browser, and from C.
+# The standalone graph in a real browser, in Node.js and from C.
 test-hosts: dev examples/browser/node_modules .venv-c
 	ONNXRUNTIME=$(CURDIR)/.venv-c $(BIN)/python -m pytest tests/export/test_hosts.py
 
@@ -66,16 +69,16 @@ model: dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.runtime: pyproject.toml | $(BIN)/python
+.venv/.runtime: pyproject.toml $(LOOP) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.serve: pyproject.toml | $(BIN)/python
+.venv/.serve: pyproject.toml $(LOOP) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[serve]"
 	touch $@
 
 # Not quiet, as PyTorch's CUDA build is a download of about 3 GB.
-.venv/.dev: pyproject.toml | $(BIN)/python
+.venv/.dev: pyproject.toml $(LOOP) | $(BIN)/python
 	$(BIN)/pip install --editable ".[dev]"
 	touch $@
 

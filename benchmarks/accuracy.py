@@ -18,8 +18,7 @@ from runtime import Predictor
 from runtime.commands import cli
 from runtime.core.arrays import Floats
 from runtime.core.geo import haversine_km
-from runtime.engine.encoder import Encoder
-from runtime.engine.screening import screen
+from runtime.engine.loop import encoded
 from runtime.engine.spec import INPUTS, Spec
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
@@ -168,8 +167,7 @@ class Comparison:
 
 
 def _as_examples(cases: Cases, spec: Spec) -> peers.Examples:
-    trips, rows, _ = screen(cases.trips, spec.info.area, spec.info.interval_s)
-    feed, _ = Encoder(spec).encode(trips)
+    feed, rows = encoded(spec, cases.trips)
     endings = spec.plane.to_km(cases.destinations[rows]), cases.remaining_s[rows, None]
     return peers.Examples._make([*(feed[name] for name in INPUTS), *endings, np.ones(len(rows))])
 

@@ -20,7 +20,6 @@ from runtime.core.clock import calendars, time_zone
 from runtime.core.ids import Vocabulary
 from runtime.engine.session import CHUNK_ROWS, PROVIDERS
 from runtime.engine.spec import Spec
-from runtime.engine.window import Window
 from training.recipes import PAPER
 
 CLUSTERS, HIDDEN, EMBEDDING_WIDTH, ENDS = 3392, 500, 10, 5
@@ -77,7 +76,8 @@ def on_pytorch(device: str) -> Engine:
 class Served:
     def __init__(self, engine: Engine, spec: Spec, device: str) -> None:
         self._engine, self._chunk = engine, CHUNK_ROWS[device]
-        self._zone, self._window = time_zone(spec.info.timezone), Window(PAPER.slots, 15)
+        self._zone = time_zone(spec.info.timezone)
+        self._fractions, self._offsets = np.array(PAPER.slots, np.int64).T
         self._mean, self._scale = np.tile(spec.origin, 2 * ENDS), 30.0
         known = {
             name: spec.vocabularies.get(name, [])[: rows - 1]
@@ -117,7 +117,8 @@ class Served:
         for column, (name, vocabulary) in enumerate(self._vocabularies.items()):
             if name in trips.labels:
                 ids[:, column] = vocabulary.rows(trips.labels[name])
-        fixes = trips.starts[:, None] + self._window.steps(trips.lengths - 1)
+        last = trips.lengths[:, None] - 1
+        fixes = trips.starts[:, None] + (last * self._fractions + self._offsets).clip(0, last)
         return self._run(trips.points.take(fixes, axis=0), ids)
 
     def _run(self, window: Floats, ids: Ints) -> Floats:

@@ -29,7 +29,7 @@ HORIZONS_MIN = (3, 5, 10)
 def place(scores: Scores, forecast: Forecast, plot: Path | None) -> None:
     """Each cab's pickup is a cluster drawn from its own distribution, plus noise on each axis."""
     cases, clusters, random = scores.cases, scores.model.clusters, np.random.default_rng(0)
-    _, distribution = scores.model.predict_many(cases.trips, with_distribution=True)
+    _, distribution = scores.model.distribution(cases.trips)
     assert distribution.probabilities is not None
     cumulative = distribution.probabilities.cumsum(axis=1)
     drawn = (cumulative < random.random((len(cases), 1)) * cumulative[:, -1:]).sum(axis=1)

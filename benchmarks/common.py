@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from runtime.engine import LOOP
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -16,9 +18,8 @@ def hardware() -> str:
     if cpuinfo.exists():
         lines = cpuinfo.read_text().splitlines()
         name = next((line.partition(": ")[2] for line in lines if "model name" in line), name)
-    return (
-        f"{name}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
-    )
+    python = f"Python {platform.python_version()}, {LOOP} loop"
+    return f"{name}, {os.cpu_count()} cores, {platform.system()}, {python}"
 
 
 def gpu_name() -> str:

@@ -43,6 +43,7 @@ def as_objects(trips: Trips, kind: type[Trip] = Trip) -> list[Trip]:
             list(map(tuple, trips.points[first:stop].tolist())),
             times=None if trips.times is None else trips.times[first:stop].tolist(),
             start_time=None if np.isnan(start := trips.start_time[row]) else float(start),
+            destination=None if trips.destination is None else trips.destination[row].tolist(),
             **{name: column[row] for name, column in labels.items()},
         )
         for row, (first, stop) in enumerate(zip(trips.starts, trips.ends, strict=True))

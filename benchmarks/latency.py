@@ -13,12 +13,22 @@ if not __package__:  # Run by its path.
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import common, inputs, overheads
-from benchmarks.races import BARE, BATCHES, FLEET, OURS, Release, Row, time_batches, time_fleet
+from benchmarks.races import (
+    BARE,
+    BATCHES,
+    FLEET,
+    OURS,
+    UNEVEN,
+    Release,
+    Row,
+    time_batches,
+    time_fleet,
+)
+from export.random_trips import random_trips
 from runtime import DeviceError, InputError, Predictor, Trips
 from runtime.commands import cli
 from runtime.core.trips import concatenate
-from runtime.engine import spec
-from runtime.engine.random_trips import random_trips
+from runtime.engine import LOOP
 from runtime.engine.screening import screen
 from runtime.engine.session import ONNXRUNTIME_VERSION, PROVIDERS
 from runtime.files.options import ReadOptions
@@ -46,8 +56,8 @@ def load_trips(predictor: Predictor, path: Path | None) -> Trips:
     return read.take(np.resize(np.random.default_rng(0).permutation(rows), BATCHES[-1]))
 
 
-def plain_lists(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if row["input"] == "Trip" and not row["times"]]
+def main_rows(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row["input"] == "Trip" and row["with"] == UNEVEN]
 
 
 def measure_overheads(model: Path, trips: Trips, seconds: float) -> dict[str, Any]:
@@ -58,7 +68,7 @@ def measure_overheads(model: Path, trips: Trips, seconds: float) -> dict[str, An
         "file": overheads.file_rates(model, objects, seconds),
         "python": {"lines_per_trip": overheads.statements_per_call(predictor, objects[0])},
     }
-    if spec.RADIUS in model_of(predictor).session.widths:
+    if model_of(predictor).has_uncertainty:
         found["ranking"] = overheads.ranking_cost(predictor, objects[:FLEET], seconds)
     if find_spec("onnx"):
         found["arithmetic_floor"] = overheads.arithmetic_floor(predictor)
@@ -67,7 +77,7 @@ def measure_overheads(model: Path, trips: Trips, seconds: float) -> dict[str, An
 
 def gpu_wins_from(rows: list[Row]) -> int | None:
     """The smallest batch of `Trip`s from which the GPU is always the faster."""
-    p50_us = {(row["provider"], row["batch"]): row["p50_us"] for row in plain_lists(rows)}
+    p50_us = {(row["provider"], row["batch"]): row["p50_us"] for row in main_rows(rows)}
     lost = [
         n
         for n in BATCHES
@@ -81,7 +91,7 @@ def draw(rows: list[Row], path: Path) -> None:
 
     figure, axes = canvas("trips in the batch", "median latency, µs")
     lines: dict[str, list[tuple[int, float]]] = {}
-    for row in plain_lists(rows):
+    for row in main_rows(rows):
         timings = {OURS: row["p50_us"], BARE: row["bare_run_us"]}
         for name, p50_us in (
             timings | {k: of["p50_us"] for k, of in row["rivals"].items()}
@@ -115,7 +125,7 @@ def print_report(report: dict[str, Any]) -> None:
     print("One thread, in µs\n")
     by_provider: dict[str, dict[str, Row]] = {}
     for row in report.get("batches", []):
-        name = f"{row['batch']:,} {row['input']}" + ", uneven times" * row["times"]
+        name = f"{row['batch']:,} {row['input']}, {row['with']}"
         by_provider.setdefault(row["provider"], {})[name] = row
     for provider, rows in by_provider.items():
         print_race(provider, rows, _BATCH_FIGURES)
@@ -159,6 +169,7 @@ def main(
     report: dict[str, Any] = {
         "hardware": common.hardware(),
         "onnxruntime": ONNXRUNTIME_VERSION,
+        "loop": LOOP,
         "model": predictor.info.id,
     }
     if "overheads" in parts:

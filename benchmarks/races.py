@@ -1,30 +1,35 @@
 """Dropoff's calls, each timed in turn with the same work done by its rivals."""
 
+import copy
 import importlib.util
 import math
 import sys
-from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 import runtime
 from benchmarks import inputs, live
 from benchmarks.timing import Timing, Work, interleaved, rotating
-from runtime import InputError, Predictor, Trip, Trips
+from runtime import InputError, Predictor, Trips
 from runtime.commands import cli
 from runtime.engine import spec
-from runtime.engine.session import PROVIDERS
+from runtime.engine.loop import Batch
+from runtime.engine.session import CHUNK_ROWS, PROVIDERS, BoundRun
 from runtime.predictor import BUNDLED_MODEL, model_of
 
 FLEET = 448  # Porto's.
 BATCHES = (1, 4, 16, 64, FLEET, 1024, 4096)
-# How the trips are held, whether each fix has a time, and how many go in one call.
+UNEVEN, KNOWN, EVEN = "uneven times", "uneven times and a known destination", "no times"
+# How the trips are held, what they come with, and how many go in one call.
 WORKLOADS = (
-    *(("Trip", False, size) for size in BATCHES),
-    *(("arrays", False, size) for size in (FLEET, 4096)),
-    *(("Trip", True, size) for size in (1, 4, FLEET)),
-    ("arrays", True, 4096),
+    *(("Trip", UNEVEN, size) for size in BATCHES),
+    ("arrays", UNEVEN, 4096),
+    *(("Trip", KNOWN, size) for size in (1, FLEET)),
+    *(("Trip", EVEN, size) for size in (1, FLEET)),
+    ("arrays", EVEN, 4096),
 )
 OURS, BARE, OLDER = "Dropoff", "bare run", "older Dropoff"
 _FLEET_SECONDS_PER_SECOND = 500
@@ -73,10 +78,15 @@ def time_batches(
 ) -> list[Row]:
     ours, networks, rows = Release(runtime, predictor), _networks_of_2015(predictor), []
     timed = live.with_uneven_times(trips, predictor.info.interval_s)
-    for kind, has_times, size in WORKLOADS:
-        given = timed if has_times else trips
+    forms = {UNEVEN: timed, EVEN: trips}
+    if model_of(predictor).takes_destinations:
+        forms[KNOWN] = copy.copy(timed)
+        forms[KNOWN].destination = np.roll(trips.points[trips.ends - 1], 1, axis=0)
+    for kind, form, size in WORKLOADS:
+        if (given := forms.get(form)) is None:
+            continue
         batches = ours.batches(given, kind, size)
-        contenders = {OURS: ours.work(batches), BARE: _bare_run(predictor, _parts(given, size))}
+        contenders = {OURS: ours.work(batches), BARE: _bare_run(predictor, given.between(0, size))}
         for name, network in networks.items():
             serve = network.from_objects if kind == "Trip" else network.from_arrays
             contenders[name] = rotating(serve, batches)
@@ -85,7 +95,7 @@ def time_batches(
         timings = interleaved(contenders, seconds)
         bare_us, p50_us = timings.pop(BARE)["p50_us"], timings[OURS]["p50_us"]
         rows.append(
-            {"provider": PROVIDERS[predictor.device], "input": kind, "times": has_times}
+            {"provider": PROVIDERS[predictor.device], "input": kind, "with": form}
             | {"batch": size, "trips_per_s": size / p50_us * 1e6}
             | {"bare_run_us": bare_us, "outside_run_us": p50_us - bare_us}
             | _against_rivals(timings)
@@ -102,7 +112,7 @@ def time_fleet(
     events = live.script(fares, FLEET, math.ceil(seconds * _FLEET_SECONDS_PER_SECOND), interval_s)
     pickup = dict(zip(("longitude", "latitude"), model.spec.origin, strict=True))
     questions: dict[str, live.Question] = {"predict": lambda fleet, now: fleet.predict(now=now)}
-    if spec.RADIUS in model.session.widths:
+    if model.has_uncertainty:
         questions["rank"] = lambda fleet, now: fleet.forecast(now=now).rank(**pickup)
     releases = {OURS: Release(runtime, predictor)} | ({OLDER: older} if older else {})
     rows = []
@@ -123,15 +133,14 @@ def _parts(trips: Trips, size: int) -> list[Trips]:
     return [trips.between(first, first + size) for first in range(0, len(trips) - size + 1, size)]
 
 
-def _bare_run(predictor: Predictor, parts: list[Trips]) -> Work:
+def _bare_run(predictor: Predictor, trips: Trips) -> Work:
     """The floor under a call: onnxruntime alone, on tensors that are ready."""
-    model = model_of(predictor)
-    if len(parts[0]) == 1:
-        ready: list[float] = []
-        elapsed_s, _ = model.one_trip.encode(Trip([model.spec.origin]), ready, ready)
-        return partial(model.one_trip.run, 1, [*ready, elapsed_s])
-    feeds = [model.encoder.encode(part)[0] for part in parts]
-    return rotating(partial(model.session.run_in_chunks, model.outputs), feeds)
+    model, rows = model_of(predictor), min(len(trips), CHUNK_ROWS[predictor.device])
+    batch = Batch(model.spec, rows, model.output_widths)
+    batch.fill(trips, 0, rows)
+    run = BoundRun(model.session, batch.tensors, spec.INPUTS, model.output_widths)
+    chunks = [min(rows, len(trips) - first) for first in range(0, len(trips), rows)]
+    return lambda: [*map(run, chunks)]
 
 
 def _networks_of_2015(predictor: Predictor) -> dict[str, Any]:

@@ -14,14 +14,11 @@ from runtime.core.arrays import spans
 
 INTERVAL_S = 15
 
-# Run in a checkout of this or any other release. The first kept its readers in one package.
+# It runs in the checkout that is being timed.
 _TIME_A_READ = """
 import json, sys, time
-try:
-    from runtime.files.options import ReadOptions
-    from runtime.files.reader import Reader
-except ImportError:
-    from runtime.readers import Reader, ReadOptions
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
 began = time.perf_counter(), time.process_time()
 trips = sum(map(len, Reader(ReadOptions(), "UTC").finished([sys.argv[1]])))
 print(json.dumps([time.perf_counter() - began[0], time.process_time() - began[1], trips]))

@@ -13,9 +13,9 @@ if not __package__:  # Run by its path.
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import common, inputs
+from export.random_trips import random_trips
 from runtime import Fleet, Predictor
 from runtime.commands import cli
-from runtime.engine.random_trips import random_trips
 from runtime.predictor import model_of
 
 LARGEST_BATCH, STAGES, IDLE_S = 4096, 5, 2.0

@@ -9,7 +9,7 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
-from runtime.engine import checksum
+from .sealing import sealed
 
 _DOMAINS = {"LabelEncoder": "ai.onnx.ml"}
 
@@ -140,7 +140,7 @@ def finished(model: onnx.ModelProto, properties: Mapping[str, str]) -> bytes:
     _replace(body.value_info, (of for of in body.value_info if of.name in needed))
     helper.set_model_props(model, dict(properties))
     onnx.checker.check_model(model, full_check=True)
-    return checksum.sealed(model.SerializeToString())
+    return sealed(model.SerializeToString())
 
 
 def _replace(field: Any, items: Iterable[Any]) -> None:

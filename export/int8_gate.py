@@ -9,8 +9,8 @@ from runtime.core.arrays import Floats, Ints
 from runtime.core.errors import InputError, ModelError
 from runtime.core.geo import haversine_km
 from runtime.core.predictions import points_of
+from runtime.engine.loop import encoded
 from runtime.engine.model import Model
-from runtime.engine.screening import screen
 from training.data.cases import Cases, cut
 from training.evaluation.metrics import Outcomes
 
@@ -37,14 +37,13 @@ LIMITS = {
 
 def gated_int8(model: Model, finished: Trips) -> tuple[Model, dict[str, float]]:
     """The int8 model, and the change in each figure that the model has."""
-    info = model.spec.info
-    cases = cut(finished, info.interval_s)
-    trips, rows, _ = screen(cases.trips, info.area, info.interval_s)
+    cases = cut(finished, model.spec.info.interval_s)
+    feed, rows = encoded(model.spec, cases.trips)
     if (count := len(np.unique(cases.sources[rows]))) < MIN_TRIPS:
         raise InputError(f"int8 needs {MIN_TRIPS} finished trips of the model's city, not {count}")
     is_judged = np.unique(cases.sources[rows], return_inverse=True)[1] % 2 == 1
     examples = np.random.default_rng(0).permutation(np.flatnonzero(~is_judged))[:_SCALE_CASES]
-    narrow = Model(quantised(model, model.encoder.encode(trips.take(examples))[0]), "cpu")
+    narrow = Model(quantised(model, {name: of[examples] for name, of in feed.items()}), "cpu")
 
     changes = _changes(model, narrow, cases, rows[is_judged])
     if broken := {name: of for name, of in changes.items() if not of <= LIMITS[name].most}:
@@ -71,7 +70,7 @@ def _changes(wide: Model, narrow: Model, cases: Cases, rows: Ints) -> dict[str, 
 
 
 def _figures(model: Model, cases: Cases, rows: Ints) -> tuple[dict[str, float], Floats | None]:
-    answers, distribution = model.predict_many(cases.trips.take(rows), with_distribution=True)
+    answers, distribution = model.distribution(cases.trips.take(rows))
     errors_km = haversine_km(points_of(answers), cases.destinations[rows])
     staying_km = haversine_km(cases.last_positions()[rows], cases.destinations[rows])
     band_s = np.column_stack(

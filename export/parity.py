@@ -5,9 +5,11 @@ import torch
 
 from runtime.core.errors import ModelError
 from runtime.engine import spec
+from runtime.engine.loop import encoded
 from runtime.engine.model import Model
-from runtime.engine.random_trips import random_trips
 from training.model.network import Network
+
+from .random_trips import random_trips
 
 BATCH_SIZES = (1, 2, 1001)
 MAX_GAP_M = 1.0
@@ -19,7 +21,7 @@ def require_agreement(graph: bytes, network: Network) -> float:
     model, gaps_m = Model(graph, "cpu"), []
     names = [name for name in model.session.widths if name not in (spec.CENTRES, spec.SPREADS)]
     for size in BATCH_SIZES:
-        feed, _ = model.encoder.encode(random_trips(model.spec, size))
+        feed, _ = encoded(model.spec, random_trips(model.spec, size))
         with torch.no_grad():
             expected = network.eval()(*(torch.from_numpy(feed[name]) for name in spec.INPUTS))
         for name, served in zip(names, model.session.run(names, feed), strict=True):

@@ -14,9 +14,8 @@ from onnx import numpy_helper
 from runtime.core.arrays import Floats
 from runtime.core.errors import ModelError
 from runtime.engine import spec
-from runtime.engine.encoder import Feed
 from runtime.engine.model import Model
-from runtime.engine.session import Session
+from runtime.engine.session import Feed, Session
 
 from .graphs import Graph, Value, finished
 

@@ -18,9 +18,8 @@ from runtime.core.clock import LATEST_S, QUARTER_HOUR_S
 from runtime.core.geo import GLOBE, Area, km_per_degree
 from runtime.core.ids import ID_FIELDS, UNKNOWN_ROW
 from runtime.core.trips import MAX_FIXES
-from runtime.engine import spec, stray_fixes
+from runtime.engine import spec
 from runtime.engine.model import Model
-from runtime.engine.window import STEP_TOLERANCE
 
 from .graphs import Graph, Value, finished
 
@@ -46,6 +45,7 @@ STATUSES = (
 
 _NETWORK = "network/"
 _ML_OPSET = 2
+_NEIGHBOURS = (-2, -1, 1, 2)
 _DAY_S = 86_400
 _MAX_UTC_OFFSET_S = 18 * 3600.0
 _A_MONDAY = date(1968, 1, 1)  # Early enough that no local time counts back from it.
@@ -73,11 +73,11 @@ def standalone_graph(model: Model) -> bytes:
 
     code, trace, has_times = _screened(points, times, start_s, utc_offset_s, model.spec)
     trace = _in_time_order(trace)
-    trace = trace.only(_holds(info.area.grown(stray_fixes.WILD_BEYOND_KM), trace.points))
+    trace = trace.only(_holds(info.area.grown(spec.WILD_BEYOND_KM), trace.points))
     keep, is_undecided = _on_one_clock(trace.times, start_s)
     code = is_undecided.choose(STATUSES.index(status.BAD_TIME), code)
     trace = trace.only(keep)
-    trace = trace.only(_borne_out(trace, info.area))
+    trace = trace.only(_without_jumps(trace, info.area))
     is_ok = code.equals(0)
 
     began_s = start_s.or_else(has_times.choose(trace.times[0], math.nan))
@@ -150,7 +150,7 @@ def _in_time_order(trace: _Trace) -> _Trace:
 def _on_one_clock(times: Value, start_s: Value) -> tuple[Value, Value]:
     """The longest run with no wild gap, and whether another is just as good."""
     fixes = times.rows()
-    begins_run = fixes.equals(0) | (times - times[(fixes - 1).at_least(0)] > stray_fixes.WILD_GAP_S)
+    begins_run = fixes.equals(0) | (times - times[(fixes - 1).at_least(0)] > spec.WILD_GAP_S)
     firsts = fixes.only(begins_run)
     stops = firsts.then(times.length().reshape(1))[firsts.rows() + 1]
     sizes = stops - firsts
@@ -160,17 +160,17 @@ def _on_one_clock(times: Value, start_s: Value) -> tuple[Value, Value]:
     return (fixes >= firsts[best]) & (fixes < stops[best]), merit.equals(merit[best]).count() > 1
 
 
-def _borne_out(trace: _Trace, area: Area) -> Value:
+def _without_jumps(trace: _Trace, area: Area) -> Value:
     """The fixes that a cab could drive to or from a nearby fix, or else the first in the area."""
     points, times = trace
     fixes = times.rows()
     own = fixes.reshape(-1, 1)
-    wanted = own + stray_fixes.WITNESSES
-    witnesses = wanted.at_least(0).at_most(fixes[-1])
-    apart_km = (points[witnesses] - points[own]) * km_per_degree((area.south + area.north) / 2)
-    apart_s = abs(times[witnesses] - times[own])
-    reach_km = apart_s * stray_fixes.MAX_SPEED_KM_PER_S + stray_fixes.JUMP_ALLOWANCE_KM
-    keep = (witnesses.equals(wanted) & ((apart_km * apart_km).sum() <= reach_km * reach_km)).any()
+    wanted = own + _NEIGHBOURS
+    neighbours = wanted.at_least(0).at_most(fixes[-1])
+    apart_km = (points[neighbours] - points[own]) * km_per_degree((area.south + area.north) / 2)
+    apart_s = abs(times[neighbours] - times[own])
+    reach_km = apart_s * spec.MAX_SPEED_KM_PER_S + spec.JUMP_ALLOWANCE_KM
+    keep = (neighbours.equals(wanted) & ((apart_km * apart_km).sum() <= reach_km * reach_km)).any()
     return keep | ~keep.any() & fixes.equals(_holds(area, points).argmax())
 
 
@@ -181,7 +181,7 @@ def _window_km(trace: _Trace, model: spec.Spec) -> Value:
     points, times = trace
     interval_s, first_s, last_s = float(model.info.interval_s), times[0], times[-1]
     fractions, offsets = np.array(model.slots, dtype=np.float64).T
-    span = (last_s - first_s) / interval_s - STEP_TOLERANCE
+    span = (last_s - first_s) / interval_s - spec.STEP_TOLERANCE
     steps = floor(span) + (span > floor(span)).astype(np.float64)
     step = (floor(steps * fractions) + offsets).at_least(0.0).at_most(steps)
     wanted_s = (last_s - (steps - step) * interval_s).at_least(first_s)
@@ -233,7 +233,7 @@ def _answer(graph: Graph, model: Model) -> dict[str, Value]:
     point = output(spec.POINT) / model.plane.km_per_degree + model.plane.origin
     point = point.at_least([GLOBE.west, GLOBE.south]).at_most([GLOBE.east, GLOBE.north])
     answer = {"longitude": point[0], "latitude": point[1]}
-    if spec.RADIUS in model.outputs:
+    if model.has_uncertainty:
         remaining_s = output(spec.REMAINING)
         answer |= {
             "radius_m": output(spec.RADIUS) * 1000.0,

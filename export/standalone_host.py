@@ -13,10 +13,10 @@ from runtime.core.errors import ModelError
 from runtime.core.geo import haversine_km
 from runtime.core.ids import ID_FIELDS, id_key
 from runtime.engine.model import Model
-from runtime.engine.random_trips import random_trips
 from runtime.engine.session import Session
 from runtime.engine.spec import STANDALONE_KEY
 
+from .random_trips import random_trips
 from .standalone import NUMBERS, STATUSES
 
 MAX_GAP_M, MAX_GAP_S = 5.0, 1.0

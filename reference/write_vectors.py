@@ -8,11 +8,10 @@ from typing import Any
 
 from runtime import Predictor, Trip
 from runtime.core.geo import KM_PER_DEGREE
-from runtime.core.packing import as_columns
 from runtime.core.predictions import NUMBER_FIELDS
+from runtime.engine.loop import Batch
 from runtime.engine.model import Model
-from runtime.engine.screening import screen
-from runtime.engine.spec import ELAPSED, IDS, WINDOW
+from runtime.engine.spec import ELAPSED, IDS, INPUTS, WINDOW
 from runtime.predictor import model_of
 
 TOLERANCES = (
@@ -85,13 +84,11 @@ def raw_trips(model: Model) -> dict[str, dict[str, Any]]:
 
 
 def case(predictor: Predictor, name: str, fields: dict[str, Any]) -> dict[str, Any]:
-    trip, info, inputs = Trip(**fields), predictor.info, None
+    trip, inputs = Trip(**fields), None
     if (answer := predictor.predict(trip)).ok:
-        screened = screen(as_columns([trip]), info.area, info.interval_s)[0]
-        feed, _ = model_of(predictor).encoder.encode(screened)
-        inputs = {
-            key: [round(value, 6) for value in rows[0].tolist()] for key, rows in feed.items()
-        }
+        batch = Batch(model_of(predictor).spec, 1, {})
+        batch.fill([trip], 0, 1)
+        inputs = {key: [round(n, 6) for n in batch.tensors[key][0].tolist()] for key in INPUTS}
     numbers = {
         field: (value := getattr(answer, field)) and round(value, 7) for field in NUMBER_FIELDS
     }

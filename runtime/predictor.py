@@ -64,7 +64,7 @@ class Predictor:
         idle, model = {} if idle is None else idle, self._model
         return Forecast(
             model,
-            *model.predict_many(model.columns(trips), with_distribution=True),
+            *model.distribution(trips),
             now_s=now_s,
             idle_ids=np.fromiter(map(id_text, idle), object, len(idle)),
             idle_points=positions(lambda: list(idle.values()), "idle positions"),

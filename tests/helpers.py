@@ -13,6 +13,8 @@ from click.testing import CliRunner
 from runtime.commands import cli
 from runtime.core.geo import haversine_km
 from runtime.core.predictions import points_of
+from runtime.core.trips import LABEL_FIELDS
+from runtime.engine.loop import packed
 
 ROOT = Path(__file__).parent.parent
 FORMAT_1_MODEL = ROOT / "reference" / "format-1" / "model.onnx"
@@ -61,6 +63,14 @@ def python(*arguments, **options):
         [sys.executable, *map(str, arguments)], cwd=ROOT, capture_output=True, text=True, **options
     )
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def as_columns(trips):
+    """The same trips as one `Trips`."""
+    names = ("start_time", "destination", *LABEL_FIELDS)
+    columns = {name: [getattr(trip, name) for trip in trips] for name in names}
+    given = {name: of for name, of in columns.items() if any(value is not None for value in of)}
+    return packed(trips, **given)
 
 
 def errors_km(predictions, destinations):

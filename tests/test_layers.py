@@ -13,7 +13,7 @@ from .helpers import ROOT
 UPWARD_IMPORTS = {
     "Packages": ("runtime/core/stray.py", "import training.recipes"),
     "Layers of runtime": ("runtime/engine/stray.py", "from .. import predictor"),
-    "Readers and writers need core alone": ("runtime/files/stray.py", "from ..engine import spec"),
+    "Readers and writers need no model": ("runtime/files/stray.py", "from ..engine import spec"),
     "Layers of training": (
         "training/data/stray.py",
         "def late():\n    from ..model import network",

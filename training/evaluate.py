@@ -14,7 +14,7 @@ from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
 
 from .data.cases import cut, with_answers
-from .evaluation.scoring import Scores
+from .evaluation.scoring import Scores, UnansweredError
 from .evaluation.text import as_text
 
 
@@ -57,10 +57,10 @@ def main(
 
     try:
         scores = Scores(predictor, cases)
-    except InputError as error:
+    except UnansweredError as error:
         if not reader.has_pairs:
             raise
-        raise InputError(with_order_option(str(error), reading.latitude_first)) from None
+        raise InputError(with_order_option(error.problem, reading.latitude_first)) from None
     figures = scores.summary()
     if old:
         figures["against"] = scores.against(Scores(old, cases))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from runtime.engine.window import Slot
+from runtime.engine.spec import Slot
 
 OPTIMISERS = ("sgd", "adagrad", "adamw", "muon")
 SCHEDULES = ("constant", "exponential", "one-cycle")

@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ..core import status
 from ..core.errors import InputError
 from ..core.predictions import Predictions
+from ..core.status import Problem
 from ..core.trips import Trips
 from ..files.writers import Batch, rounded
 from ..predictor import Predictor
@@ -39,12 +37,11 @@ def answer(predictor: Predictor, trips: Trips, zones: "Zones | None", pickup: An
 
 
 def suggest_order(predictions: Predictions, latitude_first: bool) -> None:
-    for row in np.flatnonzero(~predictions.ok).tolist():
-        if predictions.status[row] in (status.OUTSIDE_AREA, status.OUT_OF_RANGE):
-            predictions.message[row] = with_order_option(predictions.message[row], latitude_first)
+    for row, problem in predictions.problems.items():
+        predictions.message[row] = with_order_option(problem, latitude_first)
 
 
-def with_order_option(message: str, latitude_first: bool) -> str:
-    """Name the option beside a hint that a trace is the wrong way round."""
+def with_order_option(problem: Problem, latitude_first: bool) -> str:
+    """Its message, which names the option if the trace is the wrong way round."""
     advice = "leave out --latitude-first" if latitude_first else "try --latitude-first"
-    return f"{message}: {advice}" if "swapping" in message else message
+    return f"{problem.message}: {advice}" if problem.is_swapped else problem.message

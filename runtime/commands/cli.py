@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import click
 
 from ..core.errors import DropoffError
+from ..engine import LOOP
 from ..engine.session import silence_onnxruntime
 
 # Which extra brings each optional package.
@@ -102,9 +103,9 @@ def _show_version(context: click.Context, _: click.Parameter, is_asked: bool) ->
         from importlib import metadata
 
         try:
-            click.echo(f"dropoff {metadata.version('dropoff')}")
+            click.echo(f"dropoff {metadata.version('dropoff')} ({LOOP} loop)")
         except metadata.PackageNotFoundError:
-            click.echo("dropoff, not installed: its version is in pyproject.toml")
+            click.echo(f"dropoff, not installed: its version is in pyproject.toml ({LOOP} loop)")
         context.exit()
 
 

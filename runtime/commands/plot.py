@@ -54,8 +54,8 @@ class Picture:
             raise InputError("no trip has an answer, so there is nothing to draw")
         info, plane = self._model.spec.info, self._model.plane
         trips = concatenate([self._fresh, self._stale]).take(np.arange(len(why_stale)))
+        answers, (probabilities, *_) = self._model.distribution(trips)
         trips = screen(trips, info.area, info.interval_s)[0]
-        answers, (probabilities, *_) = self._model.predict_many(trips, with_distribution=True)
         traces_km = np.split(plane.to_km(trips.points), trips.ends[:-1])
         points_km = plane.to_km(points_of(answers))
         margin_km = np.nan_to_num(answers.radius_m / 1000, nan=1.0)[:, None]

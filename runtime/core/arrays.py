@@ -1,5 +1,6 @@
-"""Array types, and the index arithmetic of rows that differ in length."""
+"""Array types, what counts as a number, and the index arithmetic of rows that differ in length."""
 
+from array import array
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,19 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Objects = NDArray[np.object_]
+
+# numpy would turn each of these into a float.
+_NO_NUMBERS = (str, bytes, np.complexfloating, np.datetime64, np.timedelta64, np.void, np.ndarray)
+
+
+def as_float(value: Any) -> float:
+    """Any real number, such as a database's Decimal. Text raises TypeError, whatever it spells."""
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if isinstance(value, _NO_NUMBERS):
+        raise TypeError
+    number: float = array("d", [value])[0]
+    return number
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:

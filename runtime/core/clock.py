@@ -1,17 +1,14 @@
 """Instants, and the local calendar that the network sees."""
 
 import math
-import struct
-from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, as_float
 from .errors import InputError
 
 Instant = float | datetime
@@ -21,31 +18,34 @@ QUARTER_HOUR_S = 900
 # How many values each field has. They count from 1, as 0 means that the time is unknown.
 CALENDAR_FIELDS = {"week": 53, "weekday": 7, "quarter_hour": 96}
 UNKNOWN_CALENDAR = (0, 0, 0)
-_FEW_INSTANTS = 64  # Up to here, a look-up for each is quicker than finding the distinct ones.
 
 
 def unix_seconds(instant: object) -> float:
     """Unix seconds from a number or an aware datetime. None becomes NaN."""
-    if instant is None:
-        return math.nan
-    if isinstance(instant, datetime):
-        if instant.tzinfo is None:
-            raise InputError("a datetime needs a time zone")
-        instant = instant.timestamp()
-    elif isinstance(instant, np.datetime64):
-        instant = since_1970_s(instant)
-    seconds = instant if isinstance(instant, float | int) else _other_number(instant)
+    seconds = any_seconds(instant)
     if seconds < 0 or seconds > LATEST_S:
         raise InputError("a time is outside 1970 to 2100: give Unix seconds, not milliseconds")
-    return float(seconds)
+    return seconds
 
 
-def _other_number(value: Any) -> float:
-    """Such as a database's Decimal. Lists of times go through `struct`, so it is the judge here."""
-    with suppress(struct.error, OverflowError):
-        if not isinstance(value, np.timedelta64):
-            return float(struct.unpack("d", struct.pack("d", value))[0])
-    raise InputError(f"{value!r:.40} is neither Unix seconds nor a datetime")
+def any_seconds(instant: object) -> float:
+    """`unix_seconds`, in any range."""
+    try:
+        if type(instant) is float or type(instant) is int:
+            return float(instant)
+        if instant is None:
+            return math.nan
+        if isinstance(instant, np.datetime64):
+            return float(since_1970_s(instant))
+        if not isinstance(instant, datetime):
+            return as_float(instant)
+        if instant.tzinfo is not None:
+            return instant.timestamp()
+    except OverflowError:
+        return math.inf
+    except (TypeError, ValueError):
+        raise InputError(f"{instant!r:.40} is neither Unix seconds nor a datetime") from None
+    raise InputError("a datetime needs a time zone")
 
 
 def since_1970_s(instants: Any) -> Any:
@@ -80,13 +80,10 @@ def calendar(seconds: float, zone: ZoneInfo) -> tuple[int, int, int]:
 
 def calendars(seconds: Floats, zone: ZoneInfo) -> Ints:
     """The CALENDAR_FIELDS of many instants, a row each."""
-    if 0 < len(seconds) <= _FEW_INSTANTS:
-        return np.array([calendar(instant, zone) for instant in seconds.tolist()], dtype=np.int64)
     quarters = np.where(np.isnan(seconds), -1, seconds / QUARTER_HOUR_S).astype(np.int64)
     distinct, rows = np.unique(quarters, return_inverse=True)
     table = [_quarter_calendar(q, zone) if q >= 0 else UNKNOWN_CALENDAR for q in distinct.tolist()]
-    flat = np.fromiter(chain.from_iterable(table), np.int64)
-    return flat.reshape(-1, len(CALENDAR_FIELDS)).take(rows, axis=0)
+    return np.array(table, np.int64).reshape(-1, len(CALENDAR_FIELDS))[rows]
 
 
 # Zones differ from UTC by whole quarter hours, so a UTC quarter has one local calendar.

@@ -12,7 +12,6 @@ from .errors import InputError
 
 EARTH_RADIUS_KM = 6371.0
 KM_PER_DEGREE = math.radians(EARTH_RADIUS_KM)
-_ROW_FIXES = 512
 
 
 @dataclass(frozen=True)
@@ -24,19 +23,15 @@ class Area:
     east: float
     north: float
 
+    def __str__(self) -> str:
+        longitudes = f"longitude {self.west:.2f} to {self.east:.2f}"
+        return f"{longitudes}, latitude {self.south:.2f} to {self.north:.2f}"
+
     def holds(self, points: Floats) -> Bools:
         """Which (longitude, latitude) rows lie inside. NaN never does."""
         longitude, latitude = points[:, 0], points[:, 1]
         between_sides = (longitude >= self.west) & (longitude <= self.east)
         return between_sides & (latitude >= self.south) & (latitude <= self.north)
-
-    def holds_all(self, points: Floats) -> bool:
-        """Several times faster than `holds`: numpy finds extremes quickly, given long rows."""
-        whole = len(points) // _ROW_FIXES * _ROW_FIXES
-        if whole:
-            rows = points[:whole].reshape(-1, _ROW_FIXES, 2)
-            points = np.concatenate([rows.min(axis=0), rows.max(axis=0), points[whole:]])
-        return bool(self.holds(points).all())
 
     def holds_only_swapped(self, points: Floats) -> Bools:
         """Which rows lie outside, but would lie inside as (latitude, longitude)."""

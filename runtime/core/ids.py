@@ -3,7 +3,6 @@
 import re
 import reprlib
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -70,10 +69,4 @@ class Vocabulary:
         if isinstance(values, np.ndarray) and values.dtype != object:
             distinct, where = np.unique(values, return_inverse=True)
             return self.rows(distinct.tolist())[where]
-        try:
-            rows = np.fromiter(map(self._rows.get, values, repeat(-1)), np.int64, len(values))
-        except TypeError:  # An id that cannot be hashed, such as a list.
-            rows = np.full(len(values), -1)
-        untidy = np.flatnonzero(rows < 0).tolist()
-        rows[untidy] = [self.row(values[place]) for place in untidy]
-        return rows
+        return np.fromiter(map(self.row, values), np.int64, len(values))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .arrays import Bools, Floats, Objects, filled
 from .ids import id_text
-from .status import OK, STALE
+from .status import OK, STALE, Problem
 
 
 @dataclass(slots=True)
@@ -37,7 +37,7 @@ class Prediction:
 
 
 FIELDS = tuple(field.name for field in fields(Prediction))
-LABELS, NUMBER_FIELDS = FIELDS[:2], FIELDS[2:-2]
+NUMBER_FIELDS = FIELDS[2:-2]
 
 
 class Predictions(Sequence[Prediction]):
@@ -45,14 +45,12 @@ class Predictions(Sequence[Prediction]):
 
     def __init__(
         self,
-        count: int,
+        numbers: Floats,
         labels: Mapping[str, NDArray[Any] | list[Any]],
-        values: Sequence[float] | None = None,
+        problems: Mapping[int, Problem],
     ) -> None:
-        """`values` has the NUMBER_FIELDS' columns end to end."""
-        self._labels = {name: labels[name].copy() for name in LABELS if name in labels}
-        shape = len(NUMBER_FIELDS), count
-        numbers = np.full(shape, np.nan) if values is None else np.array(values).reshape(shape)
+        """`numbers` has a row for each of NUMBER_FIELDS. It keeps all three as they are."""
+        self._labels, self.problems = labels, problems
         self.latitude: Floats = numbers[0]
         self.longitude: Floats = numbers[1]
         self.radius_m: Floats = numbers[2]
@@ -68,11 +66,11 @@ class Predictions(Sequence[Prediction]):
     # Columns of objects are made only when they are read.
     @cached_property
     def status(self) -> Objects:
-        return filled(len(self), OK)
+        return self._of_problems("status", OK)
 
     @cached_property
     def message(self) -> Objects:
-        return filled(len(self), None)
+        return self._of_problems("message", None)
 
     @cached_property
     def trip_id(self) -> Objects:
@@ -97,6 +95,12 @@ class Predictions(Sequence[Prediction]):
     def __iter__(self) -> Iterator[Prediction]:
         columns = [getattr(self, name).tolist() for name in FIELDS]
         return map(_prediction, zip(*columns, strict=True))
+
+    def _of_problems(self, field: str, otherwise: str | None) -> Objects:
+        column = filled(len(self), otherwise)
+        for row, problem in self.problems.items():
+            column[row] = getattr(problem, field)
+        return column
 
     def _text(self, name: str) -> Objects:
         if (ids := self._labels.get(name)) is None:

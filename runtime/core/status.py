@@ -19,10 +19,11 @@ class Problem(NamedTuple):
 
     status: str
     message: str
+    is_swapped: bool = False  # The trace would fit as (latitude, longitude).
 
 
 class BadTripError(Exception):
     """Carries a Problem out of the code that found it. Callers only ever see the status."""
 
-    def __init__(self, status: str, message: str) -> None:
-        self.problem = Problem(status, message)
+    def __init__(self, status: str, message: str, is_swapped: bool = False) -> None:
+        self.problem = Problem(status, message, is_swapped)

@@ -1,25 +1,30 @@
 """One trip as an object, and many trips as columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from math import inf, nan
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import status
-from .arrays import Floats, Ints, filled, spans
-from .clock import Instant, since_1970_s
+from .arrays import Floats, Ints, as_float, filled, spans
+from .clock import Instant, any_seconds, since_1970_s
 from .errors import InputError
 from .ids import ID_FIELDS, Id, IdColumn
-from .status import Problem
+from .status import BadTripError, Problem
 
 MAX_FIXES = 100_000
 LABEL_FIELDS = ("trip_id", *ID_FIELDS)
 TOO_LONG = Problem(status.TOO_MANY_FIXES, f"a trip may have at most {MAX_FIXES:,} fixes")
-UNREADABLE_DESTINATION = Problem(
-    status.BAD_DESTINATION, "the destination must be a pair of numbers: a longitude and a latitude"
+NOT_PAIRS = Problem(
+    status.MALFORMED, "the trace must be a list of [longitude, latitude] pairs of numbers"
 )
+
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
 
 
 @dataclass(slots=True)
@@ -76,22 +81,22 @@ class Trips:
         self.starts: Ints = self.ends - self.lengths
         trips, fixes = len(counts), int(self.lengths.sum())
 
-        self.points = _numbers("points", points, (fixes, 2))
-        self.times = None if times is None else _numbers("times", times, (fixes,))
+        # Rows that could not be put into columns keep their place, and the reason.
+        self.problems: dict[int, Problem] = {}
+        self.points = self._column("points", points, (fixes, 2), _as_point)
         self.start_time: Floats = np.full(trips, np.nan)
         if start_time is not None:
-            self.start_time = _numbers("start_time", start_time, (trips,))
-        self.destination = (
-            None if destination is None else _numbers("destination", destination, (trips, 2))
-        )
+            self.start_time = self._column("start_time", start_time, (trips,), as_time)
+        self.times = None if times is None else self._column("times", times, (fixes,), as_time)
+        self.destination: Floats | None = None
+        if destination is not None:
+            self.destination = self._column("destination", destination, (trips, 2), as_destination)
         given = (trip_id, taxi_id, call_type, caller_id, stand_id, day_type)
         self.labels = {
             name: _labels(name, column, trips)
             for name, column in zip(LABEL_FIELDS, given, strict=True)
             if column is not None
         }
-        # Rows that could not be put into columns keep their place, and the reason.
-        self.problems: dict[int, Problem] = {}
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -108,10 +113,6 @@ class Trips:
         if self.times is None:
             return (self.lengths - 1) * float(interval_s)
         return self.times[self.ends - 1] - self.times[self.starts]
-
-    def owners(self, fixes: Ints) -> Ints:
-        """The row of the trip that each of these fixes belongs to."""
-        return self.ends.searchsorted(fixes, "right")
 
     def take(self, rows: Ints, lengths: Ints | None = None) -> "Trips":
         """The trips at `rows`, cut to their first `lengths` fixes if that is given."""
@@ -138,6 +139,68 @@ class Trips:
             for place in np.flatnonzero(np.isin(rows, list(self.problems))).tolist():
                 trips.problems[place] = self.problems[int(rows[place])]
         return trips
+
+    def _column(
+        self, name: str, values: Any, shape: tuple[int, ...], convert: Callable[[Any], Any]
+    ) -> Floats:
+        """Anything but plain numbers is converted value by value, just as in a `Trip`."""
+        array = np.empty(0, object)
+        with suppress(TypeError, ValueError):  # It is ragged.
+            array = np.asarray(values)
+        if array.dtype.kind == "M" and convert is as_time:
+            array = since_1970_s(array)
+        if array.dtype.kind not in "fiub":
+            is_text, faults = array.dtype.kind in "US", dict[int, Problem]()
+            try:
+                blank = np.full(shape[1:], nan)
+                array = np.array(convert_each(convert, values, blank, faults), np.float64)
+            except TypeError:
+                raise InputError(f"{name} must be an array of numbers") from None
+            if is_text and name == "points" and len(faults) == len(array):
+                raise InputError("points must be an array of numbers, not of text")
+            for place, problem in faults.items():
+                is_per_fix = name in ("points", "times")
+                row = int(self.ends.searchsorted(place, "right")) if is_per_fix else place
+                self.problems.setdefault(row, problem)
+        if array.shape != shape and (array.size or shape[0]):
+            raise InputError(f"{name} has shape {array.shape}, but lengths call for {shape}")
+        return array.astype(np.float64, copy=False).reshape(shape)
+
+
+def as_time(instant: object) -> float:
+    """Its range is left for screening to check."""
+    try:
+        return any_seconds(instant)
+    except InputError as error:
+        raise BadTripError(status.BAD_TIME, str(error)) from None
+
+
+def as_destination(pair: Any) -> tuple[float, float]:
+    """NaN if it is not known, and infinite if it cannot be read."""
+    try:
+        longitude, latitude = (None, None) if pair is None else pair
+        if longitude is None and latitude is None:
+            return nan, nan
+        return as_float(longitude), as_float(latitude)
+    except (TypeError, ValueError, OverflowError):
+        return inf, inf
+
+
+def convert_each(
+    convert: Callable[[_Item], _Value],
+    items: Iterable[_Item],
+    blank: _Value,
+    problems: dict[int, Problem],
+) -> list[_Value]:
+    """Convert each item. One that fails becomes `blank`, and its row's problem is noted."""
+    values: list[_Value] = []
+    for item in items:
+        try:
+            values.append(convert(item))
+        except BadTripError as error:
+            problems.setdefault(len(values), error.problem)
+            values.append(blank)
+    return values
 
 
 def concatenate(parts: Sequence[Trips]) -> Trips:
@@ -168,20 +231,16 @@ def concatenate(parts: Sequence[Trips]) -> Trips:
     return whole
 
 
-def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+def _as_point(fix: Any) -> tuple[float, float]:
     try:
-        array = np.asarray(values)
-        if array.dtype.kind == "M":
-            array = since_1970_s(array)
-        array = array.astype(np.float64, copy=False)
+        longitude, latitude = fix
+        return as_float(longitude), as_float(latitude)
     except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{name} must be an array of numbers") from None
-    if array.shape != shape and (array.size or shape[0]):
-        raise InputError(f"{name} has shape {array.shape}, but lengths call for {shape}")
-    return array.reshape(shape)
+        raise BadTripError(*NOT_PAIRS) from None
 
 
 def _labels(name: str, column: IdColumn, count: int) -> "np.ndarray[Any, Any]":
-    if isinstance(column, str | int) or len(column) != count or getattr(column, "ndim", 1) != 1:
+    is_column = isinstance(column, Sized) and not isinstance(column, str | bytes)
+    if not is_column or getattr(column, "ndim", 1) != 1 or len(column) != count:
         raise InputError(f"{name} must hold one value for each of {count} trips")
     return column if isinstance(column, np.ndarray) else np.fromiter(column, object, count)

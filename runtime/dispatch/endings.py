@@ -103,7 +103,7 @@ class Endings:
     def ride(self, rows: Ints | slice, ends_km: Floats) -> LogLogistic:
         terms = self._distribution.ride_terms
         assert terms is not None
-        return ride_time(self._model.spec, terms[rows], self.spots_km[rows], ends_km)
+        return ride_time(terms[rows], self.spots_km[rows], ends_km)
 
 
 @cache

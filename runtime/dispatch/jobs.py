@@ -13,7 +13,7 @@ from ..core.clock import Instant, unix_seconds
 from ..core.errors import InputError
 from ..core.geo import Area, position
 from ..core.ids import Id, id_text
-from ..engine.stray_fixes import WILD_BEYOND_KM
+from ..engine.spec import WILD_BEYOND_KM
 from .drives import SWAPPED
 
 MAX_JOBS = 5_000

@@ -1,1 +1,5 @@
-"""A trip in, an answer out: the model file, its session, screening and the window."""
+"""A model file and its session: a trip in, an answer out."""
+
+from .compiled import use_build
+
+LOOP = "compiled" if use_build() else "uncompiled"

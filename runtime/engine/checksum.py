@@ -13,24 +13,19 @@ KEY = b"dropoff_sha256"
 _DIGITS = 64
 # Protobuf for ModelProto.metadata_props (field 14), up to the entry's value.
 _ENTRY = b"\x0a%c%s\x12%c" % (len(KEY), KEY, _DIGITS)
-_FIELD = b"\x72%c%s" % (len(_ENTRY) + _DIGITS, _ENTRY)
-
-
-def sealed(graph: bytes) -> bytes:
-    """`graph`, which must have no checksum yet, with one."""
-    return graph + _FIELD + _digest(graph)
+FIELD = b"\x72%c%s" % (len(_ENTRY) + _DIGITS, _ENTRY)
 
 
 def verify(graph: bytes) -> None:
     """Refuse a file whose bytes do not match its checksum. One without a checksum passes."""
-    covered, field, rest = graph.rpartition(_FIELD)
+    covered, field, rest = graph.rpartition(FIELD)
     # Protobuf writes a file's fields in one order, so a tool that adds a property keeps `covered`.
-    if field and rest[:_DIGITS] != _digest(covered):
+    if field and rest[:_DIGITS] != digest(covered):
         raise ModelError(
             "it is damaged: its bytes do not match its checksum. Copy or export it again or, "
             f"if you changed it on purpose, remove its metadata property {KEY.decode()}"
         )
 
 
-def _digest(graph: bytes) -> bytes:
+def digest(graph: bytes) -> bytes:
     return hashlib.sha256(graph).hexdigest().encode()

@@ -4,36 +4,28 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
+from ..core import status
+from ..core.arrays import Floats
 from ..core.errors import InputError, ModelError
-from ..core.geo import GLOBE
-from ..core.packing import as_columns
-from ..core.predictions import LABELS, Prediction, Predictions
+from ..core.ids import id_text
+from ..core.predictions import NUMBER_FIELDS, Prediction, Predictions
 from ..core.trips import Trip, Trips
 from . import checksum, spec
 from .clusters import Clusters
-from .encoder import Encoder, Feed
-from .one_trip import FEW_TRIPS, OneTrip
-from .ride_time import ride_time
-from .screening import screen
-from .session import Session
+from .loop import Batch, encoded
+from .session import CHUNK_ROWS, BoundRun, Session
 
 MAX_MODEL_BYTES = 1 << 29
 
-_BLOCK_TRIPS = 8192  # Bounds the scratch arrays of a very large batch.
-_LAST, _DESTINATION = "last_km", "destination_km"
-
-Outputs = dict[str, Floats]
-
 
 class Distribution(NamedTuple):
-    """A row for each trip, NaN where it has no answer. None if the model does not give it.
+    """Tensors of these names with a row for each trip, NaN where it has no answer.
 
-    The first three are the graph's outputs of those names.
+    Each is None if the model does not give it.
     """
 
     probabilities: Floats | None  # All 0 where the destination is known.
@@ -41,6 +33,13 @@ class Distribution(NamedTuple):
     ride_terms: Floats | None
     last_km: Floats | None
     destination_km: Floats | None  # NaN where it is not known.
+
+
+class _Worker(NamedTuple):
+    """Buffers, and the graph bound to them. Each call takes its own, so threads share none."""
+
+    batch: Batch
+    run: BoundRun
 
 
 class Model:
@@ -53,12 +52,13 @@ class Model:
         if spec.METADATA_KEY not in self.session.metadata:
             raise ModelError("it is an ONNX file, but not one that Dropoff exported")
         self.spec = spec.Spec.from_json(self.session.metadata[spec.METADATA_KEY])
-        self._has_uncertainty = spec.RADIUS in self.session.widths
-        self.outputs = [spec.POINT] + [spec.RADIUS, spec.REMAINING] * self._has_uncertainty
+        widths = self.session.widths
+        self.has_uncertainty = spec.RADIUS in widths
+        self.takes_destinations = spec.RIDE in widths  # It knows the time left, given the end.
+        self.output_widths = {name: widths[name] for name in spec.OUTPUTS if name in widths}
+        self._chunk_rows, self._spare_workers = CHUNK_ROWS[self.session.device], list[_Worker]()
         try:
             self.plane = self.spec.plane
-            self.encoder = Encoder(self.spec)
-            self.one_trip = OneTrip(self.session, self.spec, self.encoder, self.outputs)
             # A file that cannot answer is refused now, before it replaces one that can.
             trial = self.predict(Trip([self.spec.origin]))
         except (InputError, LookupError, TypeError, ValueError, ArithmeticError) as error:
@@ -79,15 +79,58 @@ class Model:
         except ModelError as error:
             raise ModelError(f"cannot load the model {path}: {error}") from None
 
+    def predict(self, trip: Trip) -> Prediction:
+        if not isinstance(trip, Trip):
+            raise InputError(
+                f"predict takes one Trip, not {_kind(trip)}: for many, use predict_batch"
+            )
+        worker = self._take_worker()
+        batch = self._answer(worker, [trip], 0, 1)
+        fields: list[Any] = [id_text(trip.trip_id), id_text(trip.taxi_id), *batch.first_answer()]
+        fields += batch.problems[0][:2] if batch.problems else (status.OK, None)
+        self._spare_workers.append(worker)
+        return Prediction(*fields)
+
+    def predict_batch(
+        self, trips: Iterable[Trip] | Trips, kept: dict[str, Floats] | None = None
+    ) -> Predictions:
+        """`kept` has an array, with a row for each trip, for each tensor that is wanted too."""
+        labels: dict[str, Any]
+        if isinstance(trips, Trips):
+            labels = {name: ids.copy() for name, ids in trips.labels.items()}
+        else:
+            trips = _listed(trips)
+            labels = {
+                "trip_id": [trip.trip_id for trip in trips],
+                "taxi_id": [trip.taxi_id for trip in trips],
+            }
+        total, worker = len(trips), self._take_worker()
+        numbers, problems = np.empty((len(NUMBER_FIELDS), total)), {}
+        for first in range(0, total, self._chunk_rows):
+            count = min(total - first, self._chunk_rows)
+            batch = self._answer(worker, trips, first, count)
+            numbers[:, first : first + count] = batch.numbers[:, :count]
+            for row, problem in batch.problems.items():
+                problems[first + row] = problem
+            if kept:
+                _keep(batch, kept, slice(first, first + count))
+        self._spare_workers.append(worker)
+        return Predictions(numbers, labels, problems)
+
+    def distribution(self, trips: Iterable[Trip] | Trips) -> tuple[Predictions, Distribution]:
+        trips = trips if isinstance(trips, Trips) else _listed(trips)
+        places = {spec.LAST: 2, spec.DESTINATION: 2} if self.takes_destinations else {}
+        kept = {
+            name: np.empty((len(trips), width), np.float32)
+            for name, width in (self.output_widths | places).items()
+            if name in Distribution._fields
+        }
+        return self.predict_batch(trips, kept), Distribution(*map(kept.get, Distribution._fields))
+
     @cached_property
     def clusters(self) -> Clusters:
-        feed, _ = self.encoder.encode(Trips([self.spec.origin], [1]))
+        feed, _ = encoded(self.spec, Trips([self.spec.origin], [1]))
         return Clusters(self.plane, *self.session.run([spec.CENTRES, spec.SPREADS], feed))
-
-    @property
-    def takes_destinations(self) -> bool:
-        """Whether it knows the time left given where a trip ends."""
-        return spec.RIDE in self.session.widths
 
     def require_destinations(self, purpose: str) -> None:
         if self.takes_destinations:
@@ -95,99 +138,53 @@ class Model:
         upgrade = (
             "it has format 1. Upgrade it with `dropoff train TRIPS --init OLD_RUN --out NEW_RUN`, "
             "then export NEW_RUN; without OLD_RUN, train afresh"
-            if self._has_uncertainty
+            if self.has_uncertainty
             else f"its recipe, {self.spec.info.recipe!r}, gives no times. Train the default recipe"
         )
         raise ModelError(f"{purpose} needs a model that knows place and time together: {upgrade}")
 
-    def columns(self, trips: Iterable[Trip] | Trips) -> Trips:
-        """With only the labels that the model or the answers use."""
-        return as_columns(trips, {*LABELS, *self.spec.vocabularies})
-
-    def predict(self, trip: Trip) -> Prediction:
-        return self.one_trip.predict(trip) or self.predict_many(self.columns([trip]))[0][0]
-
-    def predict_batch(self, trips: Iterable[Trip] | Trips) -> Predictions:
-        answers = None
-        if isinstance(trips, list | tuple) and 0 < len(trips) <= FEW_TRIPS:
-            answers = self.one_trip.predict_few(trips)
-        return answers or self.predict_many(self.columns(trips))[0]
-
-    def predict_many(
-        self, trips: Trips, *, with_distribution: bool = False
-    ) -> tuple[Predictions, Distribution]:
-        answers = Predictions(len(trips), trips.labels)
-        widths = self._distribution_widths if with_distribution else {}
-        kept = {name: np.empty((len(trips), width), np.float32) for name, width in widths.items()}
-        for first in range(0, len(trips), _BLOCK_TRIPS):
-            block = (
-                trips.between(first, first + _BLOCK_TRIPS) if len(trips) > _BLOCK_TRIPS else trips
+    def _take_worker(self) -> _Worker:
+        try:
+            return self._spare_workers.pop()
+        except IndexError:
+            batch = Batch(self.spec, self._chunk_rows, self.output_widths)
+            return _Worker(
+                batch, BoundRun(self.session, batch.tensors, spec.INPUTS, self.output_widths)
             )
-            self._answer_block(block, first, answers, kept)
-        return answers, Distribution(*map(kept.get, Distribution._fields))
 
-    @cached_property
-    def _distribution_widths(self) -> dict[str, int]:
-        widths = self.session.widths | (
-            {_LAST: 2, _DESTINATION: 2} if self.takes_destinations else {}
-        )
-        return {name: widths[name] for name in Distribution._fields if name in widths}
-
-    def _answer_block(
-        self, block: Trips, first: int, answers: Predictions, kept: dict[str, Floats]
-    ) -> None:
-        trips, rows, problems = screen(block, self.spec.info.area, self.spec.info.interval_s)
-        for row, problem in problems.items():
-            answers.status[first + row], answers.message[first + row] = problem
-            for array in kept.values():
-                array[first + row] = np.nan
-        if not len(rows):
-            return
-        rows = rows + first
-        feed, answers.as_of[rows] = self.encoder.encode(trips)
-        ends = np.full((len(rows), 2), np.nan) if trips.destination is None else trips.destination
-        known = np.flatnonzero(~np.isnan(ends[:, 0]))
-        if len(known):
+    def _answer(self, worker: _Worker, trips: list[Trip] | Trips, first: int, count: int) -> Batch:
+        batch, run = worker
+        batch.fill(trips, first, count)
+        if batch.known:
             self.require_destinations("a known destination")
+        run(count)
+        batch.answer(count)
+        return batch
 
-        wanted = {*self.outputs, *kept, *([spec.RIDE] if len(known) else [])}
-        outputs = self._run([name for name in self.session.widths if name in wanted], feed)
-        if spec.RIDE in outputs:
-            outputs[_LAST] = self.plane.to_km(trips.points[trips.ends - 1])
-            outputs[_DESTINATION] = self.plane.to_km(ends)
-        if len(known):
-            self._settle(outputs, known)
-        is_whole = len(rows) == len(answers)  # The usual case, which needs no copies.
-        self._fill(answers, slice(None) if is_whole else rows, outputs)
-        if len(known):
-            answers.longitude[rows[known]], answers.latitude[rows[known]] = ends[known].T
-        for name, array in kept.items():
-            if is_whole:
-                kept[name] = outputs[name].astype(np.float32, copy=False)
-            else:
-                array[rows] = outputs[name]
 
-    def _run(self, names: list[str], feed: Feed) -> Outputs:
-        return dict(zip(names, self.session.run_in_chunks(names, feed), strict=True))
+def _keep(batch: Batch, kept: dict[str, Floats], rows: slice) -> None:
+    for name, whole in kept.items():
+        part = whole[rows]
+        part[:] = batch.tensors[name][: len(part)]
+        if name == spec.PROBABILITIES and batch.known:
+            part[batch.known] = 0
+        if batch.problems:
+            part[list(batch.problems)] = np.nan
 
-    def _settle(self, outputs: Outputs, known: Ints) -> None:
-        """Where the destination is known, only the time to get there is still in doubt."""
-        terms, last_km, end_km = (outputs[name][known] for name in (spec.RIDE, _LAST, _DESTINATION))
-        ride = ride_time(self.spec, terms, last_km, end_km[:, None])
-        outputs[spec.REMAINING][known] = np.hstack([*map(ride.quantile_s, spec.TIME_LEVELS)])
-        outputs[spec.RADIUS][known] = 0
-        if spec.PROBABILITIES in outputs:
-            outputs[spec.PROBABILITIES][known] = 0
 
-    def _fill(self, answers: Predictions, rows: Ints | slice, outputs: Outputs) -> None:
-        """The graph's outputs in users' units. `OneTrip` does the same for a few rows."""
-        # numpy is slow to broadcast along an axis of two, unless that axis is the outer one.
-        points = self.plane.to_degrees(np.asfortranarray(outputs[spec.POINT], np.float64))
-        answers.longitude[rows] = points[:, 0].clip(GLOBE.west, GLOBE.east)
-        answers.latitude[rows] = points[:, 1].clip(GLOBE.south, GLOBE.north)
-        if self._has_uncertainty:
-            remaining_s = outputs[spec.REMAINING]
-            answers.radius_m[rows] = outputs[spec.RADIUS][:, 0].astype(np.float64) * 1000
-            answers.remaining_s[rows] = remaining_s[:, spec.MEDIAN]
-            answers.remaining_low_s[rows] = remaining_s[:, spec.LOW]
-            answers.remaining_high_s[rows] = remaining_s[:, spec.HIGH]
+def _listed(trips: Iterable[Trip]) -> list[Trip]:
+    """A list of our own, which no other thread can change."""
+    try:
+        each = iter(trips)
+    except TypeError:
+        hint = ": for one, use predict" if isinstance(trips, Trip) else ""
+        raise InputError(f"expected Trip objects or one Trips, not {_kind(trips)}{hint}") from None
+    listed = list(each)
+    for trip in listed:
+        if not isinstance(trip, Trip):
+            raise InputError(f"expected Trip objects or one Trips, but one is {_kind(trip)}")
+    return listed
+
+
+def _kind(value: object) -> str:
+    return "None" if value is None else f"a {type(value).__name__}"

@@ -4,16 +4,15 @@ import contextlib
 import functools
 import io
 import os
-import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Floats
 from ..core.errors import DeviceError, ModelError
-from .encoder import Feed
 
 # Only this variable, set before the import, stops all of onnxruntime's telemetry.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -31,10 +30,10 @@ GPU_SETUP = (
 CHUNK_ROWS = {"cpu": 512, "cuda": 8192}
 _DTYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64}
 _FATAL_ONLY = 4
+_MOST_BINDINGS = 128  # On a GPU, each holds a copy of its inputs.
 _PRELOADING = threading.Lock()
 
-# For each tensor of one row, its `struct` type code and its width.
-Layout = dict[str, tuple[str, int]]
+Feed = dict[str, NDArray[Any]]
 
 
 class Session:
@@ -64,59 +63,42 @@ class Session:
             raise _run_error(error) from None
         return outputs
 
-    def run_in_chunks(self, names: Sequence[str], feed: Feed) -> list[Floats]:
-        """`run` for any number of rows."""
-        rows, step = len(next(iter(feed.values()))), CHUNK_ROWS[self.device]
-        if rows <= step:
-            return self.run(names, feed)
-        chunks = [
-            self.run(names, {name: tensor[first : first + step] for name, tensor in feed.items()})
-            for first in range(0, rows, step)
-        ]
-        return list(map(np.concatenate, zip(*chunks, strict=True)))
 
+class BoundRun:
+    """Runs the graph on the first rows of some tensors, in place. It has one user at a time."""
 
-class BoundCall:
-    """Runs a few rows through buffers that are bound once. It has one user at a time."""
+    def __init__(
+        self, session: Session, tensors: Feed, inputs: Iterable[str], outputs: Iterable[str]
+    ) -> None:
+        self._session, self._on_gpu = session._session, session.device != "cpu"
+        self._inputs = {name: tensors[name] for name in inputs}
+        self._outputs = {name: tensors[name] for name in outputs}
+        self._bindings: dict[int, Any] = {}
 
-    def __init__(self, session: Session, rows: int, inputs: Layout, outputs: Sequence[str]) -> None:
-        self._session = session._session
-        self._binding = self._session.io_binding()
-        self._on_gpu = session.device != "cpu"
-        self._given = struct.Struct("".join(f"{rows * n}{code}" for code, n in inputs.values()))
-        self._taken = struct.Struct(f"{rows * sum(session.widths[name] for name in outputs)}f")
-        self._input, self._output = bytearray(self._given.size), bytearray(self._taken.size)
-        self._feed = _views(self._input, rows, inputs)
-        self._bind_inputs()
-        layout = {name: ("f", session.widths[name]) for name in outputs}
-        for name, view in _views(self._output, rows, layout).items():
-            self._binding.bind_output(name, "cpu", 0, np.float32, view.shape, view.ctypes.data)
-
-    def __call__(self, values: list[float]) -> tuple[float, ...]:
-        """From the input tensors end to end, to the outputs likewise."""
-        self._given.pack_into(self._input, 0, *values)
+    def __call__(self, rows: int) -> None:
         try:
+            binding = self._bindings.get(rows) or self._bind(rows)
             if self._on_gpu:  # There, binding is what copies an input.
-                self._bind_inputs()
-            self._session.run_with_iobinding(self._binding)
+                self._bind_inputs(binding, rows)
+            self._session.run_with_iobinding(binding)
             if self._on_gpu:
-                self._binding.synchronize_outputs()
+                binding.synchronize_outputs()
         except Exception as error:
             raise _run_error(error) from None
-        return self._taken.unpack(self._output)
 
-    def _bind_inputs(self) -> None:
-        for name, view in self._feed.items():
-            self._binding.bind_cpu_input(name, view)
+    def _bind(self, rows: int) -> Any:
+        if len(self._bindings) >= _MOST_BINDINGS:
+            self._bindings.clear()
+        binding = self._session.io_binding()
+        self._bind_inputs(binding, rows)
+        for name, tensor in self._outputs.items():
+            binding.bind_output(name, "cpu", 0, np.float32, tensor[:rows].shape, tensor.ctypes.data)
+        self._bindings[rows] = binding
+        return binding
 
-
-def _views(buffer: bytearray, rows: int, layout: Layout) -> Feed:
-    views, offset = {}, 0
-    for name, (code, count) in layout.items():
-        dtype = {"f": np.float32, "q": np.int64}[code]
-        views[name] = np.frombuffer(buffer, dtype, rows * count, offset).reshape(rows, count)
-        offset += views[name].nbytes
-    return views
+    def _bind_inputs(self, binding: Any, rows: int) -> None:
+        for name, tensor in self._inputs.items():
+            binding.bind_cpu_input(name, tensor[:rows])
 
 
 def _run_error(error: Exception) -> ModelError:
@@ -139,6 +121,8 @@ def _open(graph: bytes, provider: Any) -> Any:
 
 
 def _open_on_gpu(graph: bytes) -> Any:
+    if b"MatMulInteger" in graph:  # CUDA has no kernel for uint8, and would hand it to the CPU.
+        raise DeviceError("an int8 model does not run on CUDA: use the CPU, or the float32 model")
     provider = PROVIDERS["cuda"]
     if provider not in onnxruntime.get_available_providers():
         raise DeviceError(

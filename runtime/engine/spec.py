@@ -3,11 +3,12 @@
 import json
 import math
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ..core.errors import ModelError
 from ..core.geo import Area, Plane
-from .window import Slot
+from ..core.ids import Vocabulary
 
 FORMAT_VERSION = 2
 METADATA_KEY, STANDALONE_KEY = "dropoff", "dropoff_standalone"
@@ -15,7 +16,22 @@ METADATA_KEY, STANDALONE_KEY = "dropoff", "dropoff_standalone"
 INPUTS = WINDOW, ELAPSED, IDS = "window_km", "elapsed_s", "ids"
 POINT, RADIUS, REMAINING, PROBABILITIES = "point_km", "radius_km", "remaining_s", "probabilities"
 RIDE = "ride_terms"
+OUTPUTS = POINT, RADIUS, REMAINING, PROBABILITIES, RIDE  # Those with a row for each trip.
 CENTRES, SPREADS = "centres_km", "spreads_km"
+LAST, DESTINATION = "last_km", "destination_km"  # Kept beside the graph's tensors.
+
+# A place on the trace: a fraction of its length, plus an offset in fixes.
+Slot = tuple[float, int]
+# Keeps a rounding error in the times from adding a step to the trace.
+STEP_TOLERANCE = 1e-3
+
+# No fare goes this far beyond the service area: such a fix is a receiver's fault, like (0, 0).
+WILD_BEYOND_KM = 600.0
+# No trip is silent for this long: such a gap is a clock's fault, like a fix dated 1970.
+WILD_GAP_S = 4 * 3600.0
+# A cab reaches this far at once, which covers GPS error and a few lost fixes, and then this fast.
+JUMP_ALLOWANCE_KM = 2.0
+MAX_SPEED_KM_PER_S = 200 / 3600
 
 RADIUS_COVERAGE = 0.8
 # The columns of REMAINING, and the three of them that a Prediction reports.
@@ -83,13 +99,12 @@ class Spec:
     def plane(self) -> Plane:
         return Plane(longitude=self.origin[0], latitude=self.origin[1])
 
+    @cached_property
+    def id_rows(self) -> dict[str, Vocabulary]:
+        return {name: Vocabulary(ids) for name, ids in self.vocabularies.items()}
+
     def to_json(self) -> str:
-        """In the oldest format that can hold it, which the most hosts can read."""
-        contents = {"format_version": FORMAT_VERSION, **asdict(self)}
-        if not (self.drive or self.coverage):
-            del contents["drive"], contents["coverage"]
-            contents["format_version"] = 1
-        return json.dumps(contents, allow_nan=False)
+        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, allow_nan=False)
 
     @classmethod
     def from_json(cls, text: str) -> "Spec":

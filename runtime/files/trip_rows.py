@@ -10,9 +10,9 @@ import numpy as np
 
 from ..core import status
 from ..core.arrays import Floats
-from ..core.packing import convert_each, from_traces
 from ..core.status import BadTripError, Problem
-from ..core.trips import LABEL_FIELDS, MAX_FIXES, Trips
+from ..core.trips import LABEL_FIELDS, Trip, Trips, convert_each
+from ..engine.loop import packed
 from . import geometry
 from .cells import is_missing, is_true, listed, number, numbers
 from .chunks import Chunk, Table
@@ -22,8 +22,6 @@ from .options import ReadOptions
 from .times import EARLIEST_S, TimeReader, unix_times
 
 _PAIRS = msgspec.json.Decoder(list[tuple[float, float]])
-# How MessagePack lays out a pair of floats. Packing them is the quickest way into an array.
-_PACKED_PAIR = np.dtype({"names": ["x", "y"], "formats": [">f8", ">f8"], "offsets": [2, 11]})
 _AXES = {"x": "longitude", "y": "latitude"}
 
 
@@ -57,7 +55,7 @@ def trips_of(
         name = mapping.get("start_time", "start_time")
         start_times = clock.column(columns["start_time"], name, problems, columns.get("date"))
 
-    def traces() -> Iterator[Any]:
+    def rows() -> Iterator[Trip]:
         # One at a time: a chunk's worth of live lists would keep the garbage collector busy.
         for row, cell in enumerate(columns["polyline"]):
             try:
@@ -67,13 +65,10 @@ def trips_of(
             except BadTripError as error:
                 problems.setdefault(row, error.problem)
                 points = None
-            yield points
+            yield Trip(points, times=clocks[row])
 
-    if not any(times is not None for times in clocks) and (plain := _plain(columns["polyline"])):
-        trips = Trips(*plain, start_time=start_times, **labels)
-        trips.problems = problems
-    else:
-        trips = from_traces(traces(), clocks, start_times.tolist(), labels, problems)
+    trips = packed(rows(), start_time=start_times, **labels)
+    trips.problems |= problems
     if options.latitude_first:
         trips.points = trips.points[:, ::-1].copy()
     trips.destination = destinations(chunk, mapping, options)
@@ -102,20 +97,6 @@ def destinations(chunk: Chunk, mapping: dict[str, str], options: ReadOptions) ->
 
 def _is_place_name(cell: Any) -> bool:
     return isinstance(cell, str) and not cell.lstrip().startswith(("[", "(", "{"))
-
-
-def _plain(cells: Sequence[Any]) -> tuple[Floats, list[int]] | None:
-    """Every fix and each trace's length, if all the cells are JSON lists of number pairs."""
-    packed, lengths = [], []
-    with suppress(TypeError, ValueError, msgspec.MsgspecError):
-        for cell in cells:
-            lengths.append(len(pairs := _PAIRS.decode(cell)))
-            message = msgspec.msgpack.encode(pairs)
-            packed.append(message[len(message) - len(pairs) * _PACKED_PAIR.itemsize :])
-        if max(lengths) <= MAX_FIXES:
-            fixes = np.frombuffer(b"".join(packed), _PACKED_PAIR)
-            return np.stack([fixes["x"], fixes["y"]], axis=1, dtype=np.float64), lengths
-    return None
 
 
 def _trace(cell: Any, latitude_first: bool, has_times: bool) -> tuple[Any, Any]:

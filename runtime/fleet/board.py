@@ -18,11 +18,11 @@ from ..core import status
 from ..core.arrays import Floats, Ints, Objects
 from ..core.predictions import NUMBER_FIELDS, Predictions, mark_stale
 from ..core.trips import Trips
+from ..engine.loop import Trace
 from ..engine.model import Distribution, Model
 from .cab_log import CabLog
 from .duty import Ride, doubt_about
 from .rules import Rules
-from .track import reach_of
 
 STATES = ("busy", "idle", "unavailable", "stale", "unknown")
 BUSY, IDLE, UNAVAILABLE, STALE, UNKNOWN = range(len(STATES))
@@ -64,7 +64,7 @@ class Board:
     """For one model, and for the logs of one round. It has one user at a time."""
 
     def __init__(self, model: Model, rules: Rules) -> None:
-        self.model, self._rules, self._reach = model, rules, reach_of(model.spec.info.area)
+        self.model, self._rules, self._trace = model, rules, Trace(model.spec.info.area, 1)
         self._logs: list[CabLog] = []
         self._row_of: dict[CabLog, int] = {}
         self._by_name: Ints = np.empty(0, np.int64)
@@ -91,7 +91,7 @@ class Board:
         return News(rows[self.cabs["is_on_ride"][rows]], columns.trips()) if columns.rows else None
 
     def predict(self, news: News) -> None:
-        answers, distribution = self.model.predict_many(news.trips, with_distribution=True)
+        answers, distribution = self.model.distribution(news.trips)
         found = {name: getattr(answers, name) for name in _ANSWER_FIELDS}
         found["trip_id"] = news.trips.labels.get("trip_id")
         self._answers.put(news.rows, found, len(self.cabs))
@@ -112,7 +112,7 @@ class Board:
 
     def predictions(self, rows: Ints, now_s: float) -> Predictions:
         """A copy of the answers in these rows, which are of cabs on a ride."""
-        answers = Predictions(len(rows), {})
+        answers = Predictions(np.empty((len(NUMBER_FIELDS), len(rows))), {}, {})
         answers.taxi_id = self.names[rows]
         for name, column in self._answers.items():
             setattr(answers, name, column[rows])
@@ -125,7 +125,7 @@ class Board:
 
     def distribution(self, rows: Ints) -> Distribution:
         if not self._answers:
-            return self.model.predict_many(Trips([], []), with_distribution=True)[1]
+            return self.model.distribution([])[1]
         kept = map(self._distribution.get, Distribution._fields)
         return Distribution._make(None if each is None else each.take(rows, 0) for each in kept)
 
@@ -148,7 +148,7 @@ class Board:
             since_s = times[stop - 1]
         if stop < len(times) and times[stop] < until_s:
             until_s = times[stop]
-        fix = track.last_believed(stop, self._reach, rules.expire_after_s)
+        fix = track.last_believed(stop, self._trace, rules.expire_after_s)
 
         state, doubt = IDLE if duty.is_known else UNKNOWN, None
         if ride := duty.ride:

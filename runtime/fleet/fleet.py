@@ -16,10 +16,11 @@ from ..core.fix_order import Point
 from ..core.geo import position
 from ..core.ids import Id, id_text
 from ..core.predictions import Prediction, Predictions
-from ..core.trips import Trip, Trips
+from ..core.status import BadTripError
+from ..core.trips import Trip
 from ..dispatch.forecast import Forecast
+from ..engine.loop import Trace
 from ..engine.model import Model
-from ..engine.screening import screen
 from ..predictor import Predictor, model_of
 from . import duty, outcomes
 from .board import IDLE, STALE, STATES, UNAVAILABLE, Board, Scene
@@ -318,11 +319,10 @@ def _name(taxi_id: Id) -> str:
 
 def _check_destination(model: Model, point: Point) -> None:
     """One that the model refused later would cost the cab its predictions."""
-    info = model.spec.info
-    if not info.area.holds_one(point):
-        trial = Trips([model.spec.origin], [1], destination=[point])
-        if problem := screen(trial, info.area, info.interval_s)[2].get(0):
-            raise InputError(problem.message)
+    try:
+        Trace(model.spec.info.area, 1).check_destination(*point)
+    except BadTripError as error:
+        raise InputError(error.problem.message) from None
     model.require_destinations("a known destination")
 
 

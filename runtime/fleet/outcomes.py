@@ -12,10 +12,11 @@ import numpy as np
 from ..core.arrays import Bools, Floats
 from ..core.clock import time_zone
 from ..core.fix_order import Point
-from ..core.geo import Area, haversine_km
+from ..core.geo import haversine_km
 from ..core.ids import UNKNOWN_ROW
 from ..core.predictions import points_of
 from ..core.trips import Trip
+from ..engine.loop import Trace
 from ..engine.model import Model
 from .cab_log import CabLog
 from .duty import EndedRide, Ride, doubt_about
@@ -51,13 +52,13 @@ class Outcome(NamedTuple):
     points: Floats
 
 
-def outcome_of(log: CabLog, ended: EndedRide, rules: Rules, reach: Area) -> Outcome | None:
+def outcome_of(log: CabLog, ended: EndedRide, rules: Rules, trace: Trace) -> Outcome | None:
     """None if the trip's true end is in doubt."""
     (ride, end_s), track = ended, log.track
     rows = track.rows(ride.start_s, end_s)
     if len(rows) < 2 or doubt_about(ride, track, rows):
         return None
-    fix_s, longitude, latitude = track.last_believed(rows.stop, reach, rules.stale_after_s)
+    fix_s, longitude, latitude = track.last_believed(rows.stop, trace, rules.stale_after_s)
     if end_s - fix_s > rules.stale_after_s:
         return None
     # As good as random, but the same whenever it is asked.
@@ -107,7 +108,7 @@ def unknown_id_share(
         for field, label in ride.labels.items():
             sent[field].append(label)
     return {
-        field: float(np.mean(model.encoder.vocabularies[field].rows(sent[field]) == UNKNOWN_ROW))
+        field: float(np.mean(model.spec.id_rows[field].rows(sent[field]) == UNKNOWN_ROW))
         for field in model.spec.info.inputs
         if sent[field]
     }

@@ -15,11 +15,12 @@ from typing import NamedTuple
 from ..core.errors import InputError
 from ..core.geo import Area
 from ..core.trips import MAX_FIXES
+from ..engine.loop import Trace
 from .cab_log import CabLog
 from .duty import Duty
 from .outcomes import MAX_OUTCOMES, Outcome, latest, outcome_of
 from .rules import Rules
-from .track import NO_FLAG, reach_of
+from .track import NO_FLAG
 
 _SHORTEST_ROUND, _ROUND_PER_CAB = 4096, 64
 # A new cab takes far more memory than an event, so it counts as many, once a round is under way.
@@ -67,7 +68,7 @@ class Roster:
     def log_for(self, name: str, time_s: float, area: Area) -> CabLog:
         """The log that an event goes into. This counts the event as taken."""
         if self.taken >= self.round_ends:
-            self._sweep(reach_of(area))
+            self._sweep(Trace(area, 1))
         log = self.logs.get(name) or self._admit(name, time_s)
         if time_s < log.said_earliest_s or log.heard_at <= self.round_began:
             log.said_earliest_s = time_s
@@ -84,12 +85,12 @@ class Roster:
         return sum(not -inf < time_s <= expired_s for time_s in heard_s)
 
     def latest_outcomes(self, now_s: float, area: Area) -> list[Outcome]:
-        rules, reach = self.rules, reach_of(area)
+        rules, trace = self.rules, Trace(area, 1)
         held = (
             (log, ended) for log in self.logs.values() for ended in log.history(now_s, rules).ended
         )
         newest = heapq.nlargest(MAX_OUTCOMES, held, key=lambda pair: (pair[1].end_s, pair[0].name))
-        found = [*self.outcomes, *(outcome_of(*pair, rules, reach) for pair in newest)]
+        found = [*self.outcomes, *(outcome_of(*pair, rules, trace) for pair in newest)]
         return latest(outcome for outcome in found if outcome and outcome.end_s <= now_s)
 
     def _admit(self, name: str, time_s: float) -> CabLog:
@@ -114,7 +115,7 @@ class Roster:
             return abs(silent_s) > self.rules.expire_after_s
         return 0 < silent_s - self.rules.expire_after_s < _WILDLY_AHEAD_S
 
-    def _sweep(self, reach: Area) -> None:
+    def _sweep(self, trace: Trace) -> None:
         logs = sorted(self.logs.values(), key=attrgetter("heard_at"))
         clock, expire_after_s = self._clock(logs), self.rules.expire_after_s
         expired_s, ahead_s = clock.passed_s - 2 * expire_after_s, clock.surely_ahead_s
@@ -124,13 +125,13 @@ class Roster:
             if log.latest_s(ahead_s) > expired_s:
                 in_step += 1
             elif log.heard_at <= self.round_began:
-                self._retire(log, expired_s, reach)
+                self._retire(log, expired_s, trace)
                 continue
             self.logs[log.name] = log
             # A cab's own word counts too, so that no error of the others costs it its trip.
             until_s = min(clock.passed_s, log.said_earliest_s) - expire_after_s
             if log.earliest_s() <= until_s and not until_s < log.origin.since_s <= ahead_s:
-                self._settle(log, until_s, reach)
+                self._settle(log, until_s, trace)
             _cap(log, max(ahead_s, log.said_s + _FAR_AHEAD_S), inf, _SURELY_AHEAD)
             _cap(log, clock.perhaps_ahead_s, inf, _PERHAPS_AHEAD)
             _cap(log, -inf, clock.perhaps_ahead_s, _IN_STEP)
@@ -160,17 +161,17 @@ class Roster:
             median_low(earliest_s), median_high(earliest_s) + _FAR_AHEAD_S, last_s + _FAR_AHEAD_S
         )
 
-    def _settle(self, log: CabLog, until_s: float, reach: Area) -> None:
+    def _settle(self, log: CabLog, until_s: float, trace: Trace) -> None:
         """Put the duty that they led to in place of a cab's events up to `until_s`."""
-        self._fold(log, until_s, reach)
+        self._fold(log, until_s, trace)
         needed_s = until_s - self.rules.stale_after_s
         if log.origin.ride:
             needed_s = min(needed_s, log.origin.ride.start_s)
         # One more stays, to show how long a silence has lasted.
         log.track.drop(0, log.track.rows(needed_s, until_s).start - 1)
 
-    def _retire(self, log: CabLog, until_s: float, reach: Area) -> None:
-        self._fold(log, until_s, reach)
+    def _retire(self, log: CabLog, until_s: float, trace: Trace) -> None:
+        self._fold(log, until_s, trace)
         duty = log.origin
         duty.lose_track()
         duty.flag = NO_FLAG
@@ -178,10 +179,10 @@ class Roster:
             duty.since_s = log.latest_s(until_s)
             self.resting[log.name] = duty
 
-    def _fold(self, log: CabLog, until_s: float, reach: Area) -> None:
+    def _fold(self, log: CabLog, until_s: float, trace: Trace) -> None:
         history = log.replay(until_s, self.rules, seen_until_s=inf)
         self.outcomes += filter(
-            None, (outcome_of(log, ended, self.rules, reach) for ended in history.ended)
+            None, (outcome_of(log, ended, self.rules, trace) for ended in history.ended)
         )
         log.origin = history.duty
         log.marks = {mark: detail for mark, detail in log.marks.items() if mark.time_s > until_s}

@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from itertools import product
-from math import hypot, inf, nan
+from math import inf, nan
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..core.arrays import Floats
 from ..core.fix_order import Point, standing_point
 from ..core.geo import Area, apart_km
 from ..core.trips import MAX_FIXES
-from ..engine.stray_fixes import SAFE_STEP_DEGREES, WILD_BEYOND_KM, can_drive
+from ..engine.loop import Trace
 
 # A meter's flag. Of two at one time the higher stands.
 NO_FLAG, VACANT, HIRED = range(3)
@@ -23,11 +23,6 @@ LONGEST_RIDE_S = 12 * 3600.0
 PARKED_S, PARKED_WITHIN_KM = 1800.0, 0.15
 _PARKED_SAMPLE = 12
 _PARKED_SHARE = 0.8  # Among buildings, a standing receiver throws the odd fix much further.
-
-
-def reach_of(area: Area) -> Area:
-    """A position beyond this is wild."""
-    return area.grown(WILD_BEYOND_KM)
 
 
 class Track:
@@ -71,27 +66,19 @@ class Track:
         points = np.array(self.points[2 * rows.start : 2 * rows.stop]).reshape(-1, 2)
         return np.array(self.times[rows.start : rows.stop]), points
 
-    def last_believed(self, stop: int, reach: Area, within_s: float) -> Fix:
-        """The latest fix before row `stop` that is neither wild nor a jump, as `Predictor` sees it.
-
-        The search goes back `within_s` from the latest of all.
-        """
+    def last_believed(self, stop: int, trace: Trace, within_s: float) -> Fix:
+        """The latest fix before row `stop` that is not a stray, going back at most `within_s`."""
         if not stop:
             return NO_FIX
-        times, points = self.times, self.points
-        if stop > 1:  # Nearly always, the latest is a short step from the one before.
-            x_before, y_before, x, y = points[2 * stop - 4 : 2 * stop]
-            if hypot(x - x_before, y - y_before) <= SAFE_STEP_DEGREES and reach.holds_one((x, y)):
-                return times[stop - 1], x, y
-
-        doubted: list[Fix] = []  # Latest first. A fix is borne out by either of the two before it.
-        for row in reversed(self.rows(times[stop - 1] - within_s, times[stop - 1])):
-            if reach.holds_one(point := self.point(row)):
-                for later in doubted[-2:]:
-                    if can_drive(point, later[1:], later[0] - times[row]):
-                        return later
-                doubted.append((times[row], *point))
-        return doubted[-1] if doubted else NO_FIX
+        oldest = bisect_left(self.times, self.times[stop - 1] - within_s)
+        for first in (max(stop - 2, oldest), max(stop - MAX_FIXES, oldest)):
+            trace.copy(self.points, self.times, first, stop - first)
+            trace.drop_wild_places()
+            if trace.count:
+                trace.drop_jumps()
+            if trace.count > 1:  # Nearly always, the last two fixes agree.
+                break
+        return trace.last_fix() if trace.count else NO_FIX
 
     def is_parked(self, rows: range) -> bool:
         """Whether these fixes end with PARKED_S or more in one place, going by a sample of them."""

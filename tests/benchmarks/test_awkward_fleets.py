@@ -1,9 +1,9 @@
 import numpy as np
 
 from benchmarks import awkward_fleets
-from runtime.core.packing import as_columns
 
 from .. import city
+from ..helpers import as_columns
 from .scripts import table
 
 

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 
 from benchmarks import inputs, latency, live, timing
-from runtime.core.packing import as_columns
+from benchmarks.races import EVEN, KNOWN, UNEVEN
 
 from .. import city
-from ..helpers import ROOT, TINY_MODEL, python
+from ..helpers import ROOT, TINY_MODEL, as_columns, python
 from .scripts import run
 
 
 def test_every_workload_races_every_rival(capsys):
     options = ("--json", "--seconds", 0.002, "--model", TINY_MODEL, "--against", ROOT)
     report = json.loads(run("latency.py", *options).out)
-    rows = {(row["input"], row["times"], row["batch"]): row for row in report["batches"]}
-    assert {("Trip", False, 4), ("Trip", True, 1), ("arrays", True, 4096)} <= rows.keys()
+    rows = {(row["input"], row["with"], row["batch"]): row for row in report["batches"]}
+    assert {("Trip", UNEVEN, 4), ("Trip", KNOWN, 1), ("arrays", EVEN, 4096)} <= rows.keys()
     rivals = ["2015, onnxruntime", "2015, 1,808 clusters", "2015, PyTorch", "older Dropoff"]
     assert all(list(row["rivals"]) == rivals for row in rows.values())
     assert [row["question"] for row in report["fleet"]] == ["predict", "rank"]

@@ -5,13 +5,12 @@ import pytest
 
 from export import freeze
 from runtime import ModelError, Predictor
-from runtime.core.packing import as_columns
-from runtime.engine.encoder import Encoder
+from runtime.engine.loop import encoded
 from runtime.predictor import BUNDLED_MODEL
 from training.fitting.checkpoint import Checkpoint
 
 from .. import city
-from ..helpers import ROOT, command, points_of
+from ..helpers import ROOT, as_columns, command, points_of
 
 # Each has a float32 or int64 kernel in onnxruntime's CUDA provider, at opset 18.
 CUDA_OPERATORS = {
@@ -34,7 +33,7 @@ def test_the_papers_point_is_its_softmax_times_the_baked_in_matrix(workshop):
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), providers=["CPUExecutionProvider"]
     )
-    (weights,) = session.run([softmax], Encoder(state.spec).encode(trips)[0])
+    (weights,) = session.run([softmax], encoded(state.spec, trips)[0])
     served = points_of(Predictor(workshop.model("paper")).predict_batch(trips))
     assert served == pytest.approx(state.spec.plane.to_degrees(weights @ centres_km), abs=1e-7)
 

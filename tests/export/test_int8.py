@@ -5,12 +5,13 @@ import onnx
 import pytest
 
 from export import quantise
+from export.random_trips import random_trips
 from export.standalone_host import Host
 from runtime import Predictor, Trip
 from runtime.core.predictions import points_of
 from runtime.engine.checksum import KEY
+from runtime.engine.loop import encoded
 from runtime.engine.model import Model
-from runtime.engine.random_trips import random_trips
 from runtime.predictor import BUNDLED_MODEL
 
 from .. import city
@@ -53,7 +54,7 @@ def test_no_pair_of_products_can_saturate_16_bits(int8):
 
 def test_the_scales_leave_room_for_cabs_farther_out_than_any_example(monkeypatch):
     wide = Model.load(BUNDLED_MODEL)
-    in_town, _ = wide.encoder.encode(random_trips(wide.spec, 2000))
+    in_town, _ = encoded(wide.spec, random_trips(wide.spec, 2000))
     leaving = [
         Trip(wide.plane.to_degrees(np.outer(np.arange(0, km, 0.4), [np.cos(way), np.sin(way)])))
         for km in (20, 40, 80, 160)

@@ -35,7 +35,7 @@ SIGNATURES = {
     "Forecast.probability_near": "* latitude longitude within_m free_within_s",
     "Forecast.probability_in": "zones * free_within_s",
     "Forecast.probability_free": "* within_s",
-    "Forecast.rank": "* latitude longitude travel_time travel_times",
+    "Forecast.rank": "* latitude longitude travel_times",
     "Forecast.supply": "zones * within_s",
     "Forecast.arrivals": "jobs * travel_times",
     "Forecast.assign": "jobs * travel_times empty_weight",

@@ -5,14 +5,13 @@ from dataclasses import replace
 import pytest
 
 from runtime import Fleet
-from runtime.core.packing import as_columns
 from runtime.predictor import BUNDLED_MODEL, model_of
 from training.evaluation.replay import runs, shift
 from training.evaluation.replay.demand import days_of
 from training.evaluation.replay.runs import Contender, play
 
 from .. import city
-from ..helpers import ROOT, command
+from ..helpers import ROOT, as_columns, command
 
 MODEL = ROOT / "reference" / "format-2" / "model.onnx"
 NOON = city.FIRST_START + 12 * 3600

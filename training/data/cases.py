@@ -12,7 +12,7 @@ from runtime.core.errors import InputError
 from runtime.core.geo import GLOBE
 from runtime.core.ids import id_text
 from runtime.core.trips import Trips
-from runtime.engine.screening import in_time_order, rows_with_bad_times
+from runtime.engine.screening import in_time_order
 from runtime.files.cells import number
 from runtime.files.columns import ALIASES, plain
 from runtime.files.tables import open_table
@@ -44,11 +44,9 @@ class Cases:
 
     def elapsed_s(self, interval_s: float) -> Floats:
         """0 for a trace that is empty, or has times that cannot be."""
-        usable = self.trips.lengths > 0
-        usable[rows_with_bad_times(self.trips)] = False
-        ordered = in_time_order(self.trips.take(np.flatnonzero(usable)), interval_s)
-        elapsed_s = np.zeros(len(self))
-        elapsed_s[usable] = ordered.durations_s(interval_s)
+        ordered = in_time_order(self.trips, interval_s)
+        usable, elapsed_s = np.flatnonzero(ordered.lengths), np.zeros(len(self))
+        elapsed_s[usable] = ordered.take(usable).durations_s(interval_s)
         return elapsed_s
 
 
@@ -63,19 +61,17 @@ def cut(
 
     Nothing is cleaned. Only a trip with no destination, or no order to its fixes, is passed over.
     """
-    usable = finished.lengths > 0
+    ordered = in_time_order(finished, interval_s)
+    usable = ordered.lengths > 0
     usable[usable] = GLOBE.holds(finished.points[finished.ends[usable] - 1])
-    usable[list(finished.problems)] = False
-    usable[rows_with_bad_times(finished)] = False
     if not usable.any():
         raise InputError("there is no finished trip to score")
     if left_out is not None and not usable.all():
         left_out["empty or unreadable"] += int((~usable).sum())
-    finished = finished.take(np.flatnonzero(usable))
-    ordered = in_time_order(finished, interval_s)
+    rows = np.flatnonzero(usable)
+    ordered = ordered.take(rows)
+    finished = finished.take(rows) if finished.times is None else ordered
     assert ordered.times is not None
-    if finished.times is not None:
-        finished = ordered
 
     # A fix stands until the next one, and a trip's last for one interval.
     stands_s = np.diff(ordered.times, append=0)

@@ -10,7 +10,7 @@ import numpy as np
 from runtime.core.geo import Area, haversine_km
 from runtime.core.trips import Trips
 from runtime.engine.screening import screen
-from runtime.engine.stray_fixes import JUMP_ALLOWANCE_KM, MAX_SPEED_KM_PER_S
+from runtime.engine.spec import JUMP_ALLOWANCE_KM, MAX_SPEED_KM_PER_S
 
 MAX_DURATION_S = 4 * 3600
 

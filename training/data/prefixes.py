@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runtime.core.arrays import Floats
-from runtime.engine.encoder import Encoder
+from runtime.core.arrays import Floats, Ints
+from runtime.core.trips import Trips
+from runtime.engine.loop import encoded
 from runtime.engine.screening import in_time_order
-from runtime.engine.spec import Spec
-from runtime.engine.window import STEP_TOLERANCE
+from runtime.engine.spec import IDS, STEP_TOLERANCE, Spec
 
 from ..recipes import Recipe
 from .augmentation import Augmentation
@@ -38,7 +38,7 @@ class Prefixes:
         lengths = data.column(lambda part: part.lengths)
         self._lengths = tensor(lengths, torch.int64)
         self._starts = self._lengths.cumsum(0) - self._lengths
-        self._ids = tensor(data.column(Encoder(spec).ids), torch.int64)
+        self._ids = tensor(data.column(lambda part: _ids(part, spec)), torch.int64)
         self._fractions = tensor([fraction for fraction, _ in spec.slots], torch.float64)
         self._offsets = tensor([offset for _, offset in spec.slots], torch.int64)
 
@@ -83,7 +83,7 @@ class Prefixes:
         return self._augment(self.cut(trips, last, skipped))
 
     def cut(self, trips: Tensor, last: Tensor, skipped: Tensor | int = 0) -> Batch:
-        """Each trip from fix `skipped` to fix `last`: the tensor form of runtime.window."""
+        """Each trip from fix `skipped` to fix `last`: the tensor form of the runtime's window."""
         first, last = self._starts[trips] + skipped, last - skipped
         final = self._starts[trips] + self._lengths[trips] - 1
         if self._timeline_s is None:
@@ -136,6 +136,14 @@ class Prefixes:
         span_s = (timeline_s[after] - timeline_s[before]).clamp(min=1e-6)
         share = ((wanted_s - timeline_s[before]) / span_s).clamp(0, 1).float()
         return self._points_km[before].lerp(self._points_km[after], share[..., None])
+
+
+def _ids(trips: Trips, spec: Spec) -> Ints:
+    """They do not depend on the trace, so one fix stands for it."""
+    points, lengths = np.tile(spec.origin, (len(trips), 1)), np.ones_like(trips.lengths)
+    stubs = Trips(points, lengths, start_time=trips.start_time, **trips.labels)
+    ids: Ints = encoded(spec, stubs)[0][IDS]
+    return ids
 
 
 def _timeline_s(data: Dataset, fixes: int) -> Floats:

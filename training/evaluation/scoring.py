@@ -13,6 +13,7 @@ from runtime.core.errors import InputError
 from runtime.core.geo import GLOBE, haversine_km
 from runtime.core.ids import UNKNOWN_ROW, Vocabulary, id_text
 from runtime.core.predictions import points_of
+from runtime.core.status import Problem
 from runtime.predictor import model_of
 
 from ..data.cases import Cases
@@ -33,6 +34,12 @@ def case_groups(elapsed_s: Floats, in_town: Bools) -> dict[str, Bools]:
     return groups | {"in town": in_town, "out of town": ~in_town}
 
 
+class UnansweredError(InputError):
+    def __init__(self, first: Problem) -> None:
+        super().__init__(message := f"the model answers none of the trips: {first.message}")
+        self.problem = first._replace(message=message)
+
+
 class Scores:
     """A case that the model does not answer is charged the last position's error, not dropped."""
 
@@ -42,7 +49,7 @@ class Scores:
         self.predictions = answers = predictor.predict_batch(cases.trips)
         self.points = points_of(answers)
         if not answers.ok.any():
-            raise InputError(f"the model answers none of the trips: {answers.message[0]}")
+            raise UnansweredError(answers.problems[0])
         # With no usable last fix either, the fairest blind guess is the middle of the city.
         origin = self.model.plane.origin
         last_positions[~GLOBE.holds(last_positions)] = origin

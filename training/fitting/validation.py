@@ -11,8 +11,7 @@ from runtime.core.errors import InputError
 from runtime.core.geo import haversine_km
 from runtime.core.ids import UNKNOWN_ROW
 from runtime.core.trips import Trips
-from runtime.engine.encoder import Encoder
-from runtime.engine.screening import screen
+from runtime.engine.loop import encoded
 from runtime.engine.spec import HIGH, INPUTS, LOW, MEDIAN, Spec
 
 from ..data.cases import MAX_CASES, cut
@@ -28,10 +27,9 @@ class Validation:
         self, finished: Trips, spec: Spec, device: torch.device, max_cases: int = MAX_CASES
     ) -> None:
         cases = cut(finished, spec.info.interval_s, max_cases=min(max_cases, MAX_CASES))
-        trips, rows, _ = screen(cases.trips, spec.info.area, spec.info.interval_s)
+        feed, rows = encoded(spec, cases.trips)
         if not len(rows):
             raise InputError("none of the trips that are held out lies in the city")
-        feed, _ = Encoder(spec).encode(trips)
         self.inputs = [torch.from_numpy(feed[name]).to(device) for name in INPUTS]
         self.sources, self.fixes_per_case = cases.sources[rows], len(finished.points) / len(cases)
         self._plane, self._destinations = spec.plane, cases.destinations[rows]

@@ -12,8 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from runtime.core.clock import CALENDAR_FIELDS
-from runtime.engine.spec import Spec
-from runtime.engine.window import Slot
+from runtime.engine.spec import Slot, Spec
 
 from ..recipes import Recipe
 from .slots import FIRST, LAST, selector

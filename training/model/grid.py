@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from runtime.engine.window import Slot
+from runtime.engine.spec import Slot
 
 from ..recipes import Recipe
 from .slots import FIRST, LAST, selector

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from runtime.engine.window import Slot
+from runtime.engine.spec import Slot
 
 FIRST: Slot = (0.0, 0)
 LAST: Slot = (1.0, 0)

@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 
 from ...core.arrays import Floats
-from ...core.packing import as_columns
 from ...core.trips import Trip
 from ...predictor import Predictor, model_of
 
@@ -48,7 +47,7 @@ class Town:
 
         # (from, to): where the model expects a trip to end when it has only just begun.
         starts = [Trip([point]) for point in model.clusters.centres[in_town].tolist()]
-        _, distribution = model.predict_many(as_columns(starts), with_distribution=True)
+        _, distribution = model.distribution(starts)
         assert distribution.probabilities is not None  # It has clusters.
         chances = distribution.probabilities[:, in_town].astype(np.float64)
         np.fill_diagonal(chances, 0)

@@ -10,6 +10,7 @@ import tomllib
 import pytest
 
 from runtime.commands.dropoff import COMMANDS
+from runtime.engine import LOOP
 
 from ...helpers import ROOT, TINY_MODEL, command, predict, python
 
@@ -47,8 +48,8 @@ def test_the_script_loads_no_command_to_list_them():
 
 def test_the_version_is_the_installed_one(monkeypatch):
     monkeypatch.setattr("importlib.metadata.version", {"dropoff": "1.2.3"}.get)
-    assert dropoff("--version").out == predict("--version").out == "dropoff 1.2.3\n"
-    assert dropoff("predict", "--version").out == "dropoff 1.2.3\n"
+    assert dropoff("--version").out == predict("--version").out == f"dropoff 1.2.3 ({LOOP} loop)\n"
+    assert dropoff("predict", "--version").out == f"dropoff 1.2.3 ({LOOP} loop)\n"
 
 
 def test_output_never_replaces_standard_input(tmp_path):

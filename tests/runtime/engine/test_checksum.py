@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 
+from export.sealing import sealed
 from runtime import ModelError, Predictor, Trip
-from runtime.engine.checksum import sealed
+from runtime.engine.checksum import FIELD
 from runtime.predictor import BUNDLED_MODEL
 
 from ...helpers import TINY_MODEL
 
 TRIP = Trip([(10.0, 50.0), (10.01, 50.0)])
-GRAPH = TINY_MODEL.read_bytes()
+GRAPH = TINY_MODEL.read_bytes().rpartition(FIELD)[0]  # Without its checksum.
 
 
 def opened(tmp_path, graph):

@@ -26,12 +26,6 @@ def test_unknown_keys_are_passed_over_at_every_level(spec):
     assert Spec.from_json(json.dumps(stored)) == spec
 
 
-def test_metadata_are_written_in_the_oldest_format_that_holds_them(spec):
-    assert json.loads(spec.to_json())["format_version"] == 2
-    old = json.loads(replace(spec, drive=None).to_json())
-    assert (old["format_version"], "drive" in old) == (1, False)
-
-
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
@@ -55,10 +49,10 @@ def test_a_drive_follows_its_length_and_the_local_hour(spec):
     assert one_speed.median_s == pytest.approx([0, 4000 / spec.speed_m_per_s])
 
 
-def test_a_ride_time_worked_by_hand(spec):
+def test_a_ride_time_worked_by_hand():
     terms = np.zeros((1, RIDE_TERMS))
     terms[0, :2] = np.log([100, 0.5])
     terms[0, -4:] = 1, 0, 0, 2  # At the reach of 3 km: in step with distance, and slow northwards.
-    ride = ride_time(spec, terms, np.array([[1.0, 1.0]]), np.array([[1.0, 1.0], [4.0, 5.0]]))
+    ride = ride_time(terms, np.array([[1.0, 1.0]]), np.array([[1.0, 1.0], [4.0, 5.0]]))
     assert ride.median_s[0] == pytest.approx([100 * 3, 100 * 8 * np.e])
     assert ride.quantile_s(0.9)[0] == pytest.approx(3 * ride.median_s[0])

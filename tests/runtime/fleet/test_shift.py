@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from runtime import Fleet, InputError, ModelError, Predictor
 from runtime.core.meter import flickers
-from runtime.predictor import BUNDLED_MODEL, model_of
 
-from ...helpers import TINY_MODEL, assert_same
+from ...helpers import FORMAT_1_MODEL, TINY_MODEL, assert_same
 from .driving import HERE, NULL_ISLAND, START, drive, east, offered
 
 DOWNTOWN = {"longitude": -8.61, "latitude": 41.15}
@@ -285,20 +284,13 @@ def test_a_forecast_does_not_change_with_the_fleet(fleet):
     assert (forecast.rank(**HERE).arrival_s.tolist(), list(forecast.predictions)) == before
 
 
-def test_a_reloaded_model_answers_at_once(porto):
-    predictor = Predictor(TINY_MODEL)
+def test_a_reloaded_model_answers_at_once(tiny):
+    predictor = Predictor(FORMAT_1_MODEL)
     fleet = Fleet(predictor)
-    fleet.fix(7, time=START, occupied=True, **DOWNTOWN)
-    assert fleet.predict(now=START)[0].status == "outside_area"
-    predictor.reload(BUNDLED_MODEL)
-    assert_same(fleet.predict(now=START), [porto.predict(fleet.trip(7, now=START))])
-
-
-@pytest.fixture
-def joint(porto):
-    if not model_of(porto).takes_destinations:
-        pytest.skip("the bundled model has format 1")
-    return porto
+    fleet.fix(7, time=START, occupied=True, **HERE)
+    before = fleet.predict(now=START)[0]
+    predictor.reload(TINY_MODEL)
+    assert fleet.predict(now=START)[0] == tiny.predict(fleet.trip(7, now=START)) != before
 
 
 def bound_for_airport(fleet, now):
@@ -306,19 +298,19 @@ def bound_for_airport(fleet, now):
     return {"longitude": answer.longitude, "latitude": answer.latitude} == AIRPORT
 
 
-def test_a_destination_holds_from_its_time_until_its_trip_ends(joint):
-    fleet = Fleet(joint)
+def test_a_destination_holds_from_its_time_until_its_trip_ends(porto):
+    fleet = Fleet(porto)
     fleet.destination_known(7, time=START + 10, **AIRPORT)
     for start in (START, START + 60):
         fleet.trip_started(7, time=start)
         fleet.fix(7, time=start, **DOWNTOWN)
     assert [bound_for_airport(fleet, START + s) for s in (5, 10, 60)] == [False, True, False]
-    assert_same(fleet.predict(now=START + 10), [joint.predict(fleet.trip(7, now=START + 10))])
+    assert_same(fleet.predict(now=START + 10), [porto.predict(fleet.trip(7, now=START + 10))])
 
 
 @pytest.mark.parametrize(("event", "holds"), [("unavailable", True), ("available", False)])
-def test_a_destination_before_the_pickup_is_the_next_trips_if_the_cab_was_sent(joint, event, holds):
-    fleet = Fleet(joint)
+def test_a_destination_before_the_pickup_is_the_next_trips_if_the_cab_was_sent(porto, event, holds):
+    fleet = Fleet(porto)
     getattr(fleet, event)(7, time=START)
     fleet.destination_known(7, time=START, **AIRPORT)
     fleet.fix(7, time=START + 100, occupied=False, **DOWNTOWN)
@@ -326,8 +318,8 @@ def test_a_destination_before_the_pickup_is_the_next_trips_if_the_cab_was_sent(j
     assert bound_for_airport(fleet, START + 200) == holds
 
 
-def test_a_destination_may_come_just_before_the_first_hired_fix(joint):
-    fleet = Fleet(joint)
+def test_a_destination_may_come_just_before_the_first_hired_fix(porto):
+    fleet = Fleet(porto)
     fleet.fix(7, time=START, occupied=False, **DOWNTOWN)
     fleet.destination_known(7, time=START + 5, **AIRPORT)
     fleet.fix(7, time=START + 15, occupied=True, **DOWNTOWN)

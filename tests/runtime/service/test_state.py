@@ -182,7 +182,7 @@ def test_a_file_that_cannot_be_used_is_left_alone(state, change, words):
 
 def test_sighup_swaps_the_model_unless_the_new_one_is_bad(tmp_path, porto):
     onnx = pytest.importorskip("onnx")
-    from runtime.engine.checksum import sealed
+    from export.sealing import sealed
 
     graph = onnx.load(BUNDLED_MODEL)
     kept = {p.key: p.value for p in graph.metadata_props if p.key != "dropoff_sha256"}

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 from runtime import InputError
-from runtime.core.packing import as_columns
 from training.data import dataset
 from training.data.describe import describe
 from training.recipes import DEFAULT
 
 from ... import city
-from ...helpers import command, python
+from ...helpers import as_columns, command, python
 
 DAY_S, YEAR_S = 86_400, 365 * 86_400
 

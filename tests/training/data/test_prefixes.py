@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from runtime import Trip
 from runtime.core.geo import GLOBE, haversine_km
-from runtime.core.packing import as_columns
-from runtime.engine.encoder import Encoder
+from runtime.engine.loop import encoded
 from runtime.engine.spec import INPUTS
 from training.data import dataset
 from training.data.augmentation import Augmentation
@@ -25,6 +24,7 @@ from training.model.network import Network
 from training.recipes import DEFAULT, PAPER, RECIPES
 
 from ... import city
+from ...helpers import as_columns
 
 CPU = torch.device("cpu")
 
@@ -34,6 +34,10 @@ def prepared(trips, recipe, device=CPU):
     data = dataset.Dataset(dataset.City((10.0, 50.0), GLOBE, 15.0), [columns], columns, Counter())
     spec = describe(data, recipe, city.ZONE, "")
     return data, spec, Prefixes(data, spec, recipe, city.PLACES_KM, device)
+
+
+def last_s(trip):
+    return trip.start_time + 15 * (len(trip.points) - 1) if trip.times is None else trip.times[-1]
 
 
 @given(st.sampled_from([DEFAULT, PAPER]), st.booleans(), st.integers(0, 999))
@@ -50,10 +54,11 @@ def test_a_cut_equals_the_runtimes_view_of_the_trip_so_far(recipe, timed, seed):
         replace(t, points=t.points[: n + 1], times=t.times[: n + 1] if timed else None)
         for t, n in zip(trips, lasts, strict=True)
     ]
-    feed, as_of = Encoder(spec).encode(as_columns(so_far))
+    feed, _ = encoded(spec, as_columns(so_far))
+    as_of = np.array([last_s(t) for t in so_far])
     for name in INPUTS:
         assert getattr(batch, name).numpy() == pytest.approx(feed[name], abs=1e-5)
-    ends_s = [t.times[-1] if timed else t.start_time + 15 * (len(t.points) - 1) for t in trips]
+    ends_s = [last_s(t) for t in trips]
     assert batch.remaining_s[:, 0].tolist() == (ends_s - as_of).tolist()
     assert spec.plane.to_degrees(batch.destination_km.numpy()) == pytest.approx(
         np.array([t.points[-1] for t in trips])

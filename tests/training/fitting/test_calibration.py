@@ -9,7 +9,6 @@ import torch
 
 from runtime import Predictor, Trip
 from runtime.core.geo import GLOBE
-from runtime.core.packing import as_columns
 from runtime.engine.drive_time import drive_time
 from training.data import dataset
 from training.data.describe import describe
@@ -21,6 +20,7 @@ from training.fitting.validation import Validation
 from training.recipes import DEFAULT
 
 from ... import city
+from ...helpers import as_columns
 
 CPU = torch.device("cpu")
 MONDAY_S = 1_401_660_000  # At midnight in the city's zone.

@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import torch
 
-from runtime.core.packing import as_columns
 from training.data import dataset
 from training.data.describe import describe
 from training.fitting import run
@@ -12,6 +11,7 @@ from training.fitting.muon import Muon
 from training.recipes import DEFAULT
 
 from ... import city
+from ...helpers import as_columns
 
 
 def test_its_steps_are_pytorchs_but_for_rounding():

@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-from runtime.engine.window import Slot
+from runtime.engine.spec import Slot
 from training.model import features, focus, grid, tilted_focus
 from training.model.slots import FIRST, LAST
 from training.recipes import Recipe

@@ -69,6 +69,6 @@ def test_the_focused_point_the_radius_and_the_times(windows_km, training):
 def test_the_runtime_reads_ride_terms_as_they_were_trained(windows_km):
     terms = torch.randn(CABS, RIDE_TERMS)
     last_km, ends_km = windows_km[:, -1], windows_km[:, 0]
-    served = ride_time(None, terms.numpy(), last_km.numpy(), ends_km[:, None].numpy())
+    served = ride_time(terms.numpy(), last_km.numpy(), ends_km[:, None].numpy())
     trained = ride_logs(terms, ends_km - last_km).exp()
     assert np.column_stack(served) == pytest.approx(trained.numpy(), rel=1e-4)

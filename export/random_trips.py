@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.trips import Trips
-from .spec import Spec
+from runtime.core.trips import Trips
+from runtime.engine.spec import Spec
 
 _A_MONDAY_S, _WEEK_S = 1_404_086_400, 7 * 86_400
 

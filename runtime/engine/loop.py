@@ -1,0 +1,467 @@
+"""The one path from a trip to the graph's inputs, and from its outputs to an answer.
+
+docs/model-file.md has the rules. This is plain Python, which Cython compiles with the C types in
+loop.pxd. It leaves every index checked, so no input can make it read out of bounds.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from ..core import status
+from ..core.arrays import Floats, Ints, as_float
+from ..core.clock import CALENDAR_FIELDS, LATEST_S, calendar, time_zone
+from ..core.geo import GLOBE, Area, km_per_degree
+from ..core.predictions import NUMBER_FIELDS
+from ..core.status import BadTripError, Problem
+from ..core.trips import MAX_FIXES, NOT_PAIRS, TOO_LONG, Trip, Trips, as_destination, as_time
+from . import faults, spec
+from .ride_time import quantiles_to_s
+from .spec import Spec
+
+# Compiled, these are C numbers. Other modules take them from `spec`.
+_LATEST_S, _WILD_GAP_S, _STEP_TOLERANCE = LATEST_S, spec.WILD_GAP_S, spec.STEP_TOLERANCE
+_JUMP_ALLOWANCE_KM, _MAX_SPEED_KM_PER_S = spec.JUMP_ALLOWANCE_KM, spec.MAX_SPEED_KM_PER_S
+_LOW, _MEDIAN, _HIGH = spec.LOW, spec.MEDIAN, spec.HIGH
+
+
+class Box:
+    """An `Area` in C numbers."""
+
+    def __init__(self, area: Area) -> None:
+        self.west, self.south, self.east, self.north = area.west, area.south, area.east, area.north
+
+    def holds(self, longitude: float, latitude: float) -> bool:
+        return self.west <= longitude <= self.east and self.south <= latitude <= self.north
+
+
+class Trace:
+    """One trip at a time: read it, put it in order, check it, and drop its stray fixes.
+
+    Each step raises BadTripError for a trip that cannot be answered. NaN, which is unequal to
+    itself, is an unknown time or destination.
+    """
+
+    def __init__(self, area: Area, interval_s: float) -> None:
+        self.area, self.interval_s = area, interval_s
+        self._town, self._globe = Box(area), Box(GLOBE)
+        self._reach = Box(area.grown(spec.WILD_BEYOND_KM))
+        self._km_east, self._km_north = km_per_degree((area.south + area.north) / 2).tolist()
+        self._make_room(256)
+        self._begin(0)
+
+    def read(self, trip: Trip) -> None:
+        self._read_points(() if trip.points is None else trip.points)
+        self.start_s = as_time(trip.start_time)
+        if trip.times is not None:
+            self._read_times(trip.times)
+        if trip.destination is not None:
+            self.end_longitude, self.end_latitude = as_destination(trip.destination)
+
+    def copy(self, points: Any, times: Any, first: int, count: int) -> None:
+        """Read a run of fixes from flat buffers of doubles, which have two values to a point."""
+        self._begin(count)
+        for fix in range(count):
+            self.longitudes[fix] = points[2 * (first + fix)]
+            self.latitudes[fix] = points[2 * (first + fix) + 1]
+        if len(times):
+            self.is_timed = True
+            for fix in range(count):
+                self.times[fix] = times[first + fix]
+
+    def put_in_order(self) -> None:
+        """Give every fix a time, and sort by it. A trip with no clock at all counts from 0."""
+        unknown, is_sorted, before_s = 0, True, 0.0
+        if self.is_timed:
+            for fix in range(self.count):
+                time_s = self.times[fix]
+                if time_s != time_s:
+                    unknown += 1
+                elif not 0 <= time_s <= _LATEST_S:
+                    raise BadTripError(*faults.BAD_TIME)
+                elif time_s < before_s:
+                    is_sorted = False
+                before_s = time_s
+        if 0 < unknown < self.count or self.start_s < 0 or self.start_s > _LATEST_S:
+            raise BadTripError(*faults.BAD_TIME)
+        if unknown or not self.is_timed:
+            self.is_timed, first_s = False, self.start_s if self.start_s == self.start_s else 0.0
+            for fix in range(self.count):
+                self.times[fix] = first_s + fix * self.interval_s
+        elif not is_sorted:
+            fixes = self.fixes()
+            fixes[:] = fixes[fixes[:, 2].argsort(kind="stable")]
+
+    def screen(self) -> None:
+        """Every step after reading."""
+        if not self.count:
+            raise BadTripError(*faults.EMPTY)
+        in_town, on_globe = 0, 0
+        for fix in range(self.count):
+            if self._town.holds(self.longitudes[fix], self.latitudes[fix]):
+                in_town += 1
+            elif self._globe.holds(self.longitudes[fix], self.latitudes[fix]):
+                on_globe += 1
+        # Worded before the sort, so that it numbers the fixes as they were given.
+        is_lost = not in_town or in_town + on_globe < self.count
+        fault = faults.of_trace(self.fixes()[:, :2], self.area) if is_lost else None
+        self.put_in_order()
+        if fault is not None:
+            raise BadTripError(*fault)
+        self.check_destination(self.end_longitude, self.end_latitude)
+        if on_globe:
+            self.drop_wild_places()
+        self._drop_wild_times()
+        self.drop_jumps()
+        if self.is_timed and self.start_s != self.start_s:  # Only now is it a time to trust.
+            self.start_s = self.times[0]
+
+    def check_destination(self, longitude: float, latitude: float) -> None:
+        is_unknown = longitude != longitude and latitude != latitude
+        if is_unknown or self._town.holds(longitude, latitude):
+            return
+        is_swapped = self._town.holds(latitude, longitude)
+        if is_swapped or not self._reach.holds(longitude, latitude):
+            raise BadTripError(*faults.of_destination(longitude, latitude, is_swapped))
+
+    def drop_wild_places(self) -> None:
+        for fix in range(self.count):
+            self._is_kept[fix] = self._reach.holds(self.longitudes[fix], self.latitudes[fix])
+        self._close_up()
+
+    def drop_jumps(self) -> None:
+        """Keep the fixes that a cab could drive to or from one of the two on either side.
+
+        Two, so that a bad fix does not discredit its neighbour. If there are none, the first in
+        the area stays.
+        """
+        kept, was_reached = 0, False
+        for fix in range(self.count):
+            drives_on = self._can_drive(fix, fix + 1)
+            is_kept = was_reached or drives_on
+            is_kept = is_kept or self._can_drive(fix - 2, fix) or self._can_drive(fix, fix + 2)
+            self._is_kept[fix], was_reached = is_kept, drives_on
+            kept += is_kept
+        if kept < self.count:
+            if not kept:
+                self._is_kept[self._first_in_town()] = True
+            self._close_up()
+
+    def locate(self, time_s: float) -> None:
+        """Set `longitude` and `latitude` to the cab's at that time, on a line between two fixes."""
+        last, first_s = self.count - 1, self.times[0]
+        # Fixes are about evenly spaced, so a guess is seldom more than one out.
+        guess = last * (time_s - first_s) / (self.times[last] - first_s + 1)
+        fix = int(guess)
+        while fix > 0 and self.times[fix] > time_s:
+            fix -= 1
+        while fix < last and self.times[fix + 1] <= time_s:
+            fix += 1
+        self.longitude, self.latitude = self.longitudes[fix], self.latitudes[fix]
+        if fix < last and time_s > self.times[fix]:
+            share = (time_s - self.times[fix]) / (self.times[fix + 1] - self.times[fix])
+            self.longitude += share * (self.longitudes[fix + 1] - self.longitude)
+            self.latitude += share * (self.latitudes[fix + 1] - self.latitude)
+
+    def fixes(self) -> Floats:
+        """Rows of longitude, latitude and time, until the next trip is read."""
+        return self._table[: self.count]
+
+    def last_fix(self) -> tuple[float, float, float]:
+        """Its time, longitude and latitude."""
+        last = self.count - 1
+        return self.times[last], self.longitudes[last], self.latitudes[last]
+
+    def _make_room(self, count: int) -> None:
+        self._table = np.empty((3, count)).T
+        self.longitudes, self.latitudes, self.times = [_view(each) for each in self._table.T]
+        self._is_kept, self._room = bytearray(count), count
+
+    def _begin(self, count: int) -> None:
+        if count > MAX_FIXES:
+            raise BadTripError(*TOO_LONG)
+        if count > self._room:
+            self._make_room(2 * count)
+        self.count, self.is_timed = count, False
+        self.start_s = self.end_longitude = self.end_latitude = nan
+
+    def _read_points(self, points: Any) -> None:
+        fix = 0
+        try:
+            self._begin(len(points))
+            if type(points) is not list and _is_plain_array(points, (self.count, 2)):
+                self._table[: self.count, :2] = points
+                return
+            for east, north in points:
+                self.longitudes[fix] = east if type(east) is float else as_float(east)
+                self.latitudes[fix] = north if type(north) is float else as_float(north)
+                fix += 1
+        except (TypeError, ValueError, LookupError, OverflowError):
+            fix = -1
+        if fix != self.count:  # Also if the list changed while it was read.
+            raise BadTripError(*NOT_PAIRS)
+
+    def _read_times(self, times: Any) -> None:
+        fix, self.is_timed = 0, True
+        try:
+            if type(times) is not list and _is_plain_array(times, (self.count,)):
+                self._table[: self.count, 2] = times
+                return
+            if len(times) == self.count:
+                for time in times:
+                    self.times[fix] = time if type(time) is float else as_time(time)
+                    fix += 1
+            else:
+                fix = -1
+        except (TypeError, LookupError):
+            fix = -1
+        if fix != self.count:
+            raise BadTripError(status.BAD_TIME, faults.UNPAIRED_TIMES.format(self.count))
+
+    def _drop_wild_times(self) -> None:
+        """Keep the longest run with no wild gap. Between equals the start time must decide."""
+        if self.times[self.count - 1] - self.times[0] <= _WILD_GAP_S:
+            return
+        first, best_first, best_count, best_off_s, is_tied = 0, 0, 0, inf, False
+        for stop in range(1, self.count + 1):
+            if stop == self.count or self.times[stop] - self.times[stop - 1] > _WILD_GAP_S:
+                count = stop - first
+                off_s = abs(self.times[first] - self.start_s) if self.start_s >= 0 else 0.0
+                if count > best_count or (count == best_count and off_s <= best_off_s):
+                    is_tied = count == best_count and off_s == best_off_s
+                    best_first, best_count, best_off_s = first, count, off_s
+                first = stop
+        if is_tied:
+            raise BadTripError(*faults.TWO_CLOCKS)
+        for fix in range(self.count):
+            self._is_kept[fix] = best_first <= fix < best_first + best_count
+        self._close_up()
+
+    def _can_drive(self, earlier: int, later: int) -> bool:
+        if earlier < 0 or later >= self.count:
+            return False
+        east_km = (self.longitudes[later] - self.longitudes[earlier]) * self._km_east
+        north_km = (self.latitudes[later] - self.latitudes[earlier]) * self._km_north
+        seconds = self.times[later] - self.times[earlier]
+        reach_km: float = _JUMP_ALLOWANCE_KM + _MAX_SPEED_KM_PER_S * seconds
+        apart_km2: float = east_km * east_km + north_km * north_km
+        return apart_km2 <= reach_km * reach_km
+
+    def _first_in_town(self) -> int:
+        for fix in range(self.count):
+            if self._town.holds(self.longitudes[fix], self.latitudes[fix]):
+                return fix
+        return 0
+
+    def _close_up(self) -> None:
+        kept = 0
+        for fix in range(self.count):
+            if self._is_kept[fix]:
+                self.longitudes[kept] = self.longitudes[fix]
+                self.latitudes[kept] = self.latitudes[fix]
+                self.times[kept] = self.times[fix]
+                kept += 1
+        self.count = kept
+
+
+class Columns:
+    """The arrays of a `Trips`, from which a `Trace` reads a row at a time."""
+
+    def __init__(self, trips: Trips) -> None:
+        self._problems = trips.problems
+        self._points, self._start_times = _flat(trips.points), _flat(trips.start_time)
+        self._times = _flat(() if trips.times is None else trips.times)
+        self._destinations = _flat(() if trips.destination is None else trips.destination)
+        self._starts, self._lengths = _flat(trips.starts, np.int64), _flat(trips.lengths, np.int64)
+
+    def read(self, row: int, trace: Trace) -> None:
+        if self._problems and row in self._problems:
+            raise BadTripError(*self._problems[row])
+        trace.copy(self._points, self._times, self._starts[row], self._lengths[row])
+        trace.start_s = self._start_times[row]
+        if len(self._destinations):
+            trace.end_longitude = self._destinations[2 * row]
+            trace.end_latitude = self._destinations[2 * row + 1]
+
+
+class Batch:
+    """The graph's tensors for up to `size` trips, and their answers. It has one user at a time.
+
+    A bad trip keeps its row, where it leaves whatever harmless inputs were there.
+    """
+
+    def __init__(self, model: Spec, size: int, output_widths: Mapping[str, int]) -> None:
+        info, plane = model.info, model.plane
+        self._trace, self._zone = Trace(info.area, info.interval_s), time_zone(info.timezone)
+        self._origin_east, self._origin_north = plane.origin.tolist()
+        self._km_east, self._km_north = plane.km_per_degree.tolist()
+        fractions, offsets = zip(*model.slots, strict=True)
+        self._fractions, self._offsets = _flat(fractions), _flat(offsets, np.int64)
+        # Each id is a place in the calendar, or a row of a vocabulary.
+        self._dates: list[tuple[int, int]] = []
+        self._labels: list[tuple[int, str, Callable[[object], int]]] = []
+        for column, name in enumerate(info.inputs):
+            if name in CALENDAR_FIELDS:
+                self._dates.append((column, list(CALENDAR_FIELDS).index(name)))
+            else:
+                self._labels.append((column, name, model.id_rows[name].row))
+
+        widths = {spec.WINDOW: 2 * len(model.slots), spec.ELAPSED: 1, **output_widths}
+        widths |= {spec.LAST: 2, spec.DESTINATION: 2}
+        self.tensors: dict[str, Any] = {
+            name: np.zeros((size, width), np.float32) for name, width in widths.items()
+        }
+        self.tensors[spec.IDS] = np.zeros((size, len(info.inputs)), np.int64)
+        self.numbers = np.empty((len(NUMBER_FIELDS), size))
+        views = {name: _view(tensor) for name, tensor in self.tensors.items()}
+        self._window_km, self._elapsed_s, self._ids = [views[name] for name in spec.INPUTS]
+        self._last_km, self._destination_km = views[spec.LAST], views[spec.DESTINATION]
+        self._numbers, self._has_uncertainty = _view(self.numbers), spec.RADIUS in views
+        if spec.POINT in views:
+            self._point_km = views[spec.POINT]
+        if self._has_uncertainty:
+            self._radius_km, self._remaining_s = views[spec.RADIUS], views[spec.REMAINING]
+        self.problems: dict[int, Problem] = {}
+        self.known: list[int] = []  # The rows that have a destination.
+
+    def fill(self, trips: Any, first: int, count: int) -> None:
+        """Write the inputs for a run of a list of `Trip`s, or of a `Trips`."""
+        self.problems, self.known, trace = {}, [], self._trace
+        columns = None if type(trips) is list else Columns(trips)
+        for row in range(count):
+            try:
+                if columns is None:
+                    trace.read(trips[first + row])
+                else:
+                    columns.read(first + row, trace)
+                trace.screen()
+            except BadTripError as error:
+                self.problems[row] = error.problem
+            else:
+                self._write_trace(row)
+
+        for column, name, row_of in self._labels:
+            if columns is None:
+                for row in range(count):
+                    self._ids[row, column] = row_of(getattr(trips[first + row], name))
+            else:
+                given = trips.labels.get(name)
+                labels = [None] * count if given is None else given[first : first + count].tolist()
+                for row in range(count):
+                    self._ids[row, column] = row_of(labels[row])
+
+    def answer(self, count: int) -> None:
+        """Turn the graph's outputs into `numbers`, which has a row for each of NUMBER_FIELDS."""
+        for row in self.known:
+            self._time_the_ride(row)
+        for row in range(count):
+            if self._destination_km[row, 0] != self._destination_km[row, 0]:
+                latitude = self._origin_north + self._point_km[row, 1] / self._km_north
+                longitude = self._origin_east + self._point_km[row, 0] / self._km_east
+                self._numbers[0, row] = min(max(latitude, -90.0), 90.0)
+                self._numbers[1, row] = min(max(longitude, -180.0), 180.0)
+            if self._has_uncertainty:
+                radius_km = self._radius_km[row, 0]
+                self._numbers[2, row] = 1000 * radius_km
+                self._numbers[3, row] = self._remaining_s[row, _MEDIAN]
+                self._numbers[4, row] = self._remaining_s[row, _LOW]
+                self._numbers[5, row] = self._remaining_s[row, _HIGH]
+        if not self._has_uncertainty:
+            self.numbers[2:6, :count] = nan
+        for row in self.problems:
+            self.numbers[:, row] = nan
+
+    def first_answer(self) -> list[Any]:
+        """The NUMBER_FIELDS of row 0, with None for what is not known."""
+        known: list[Any] = []
+        for field in range(len(self._numbers)):
+            number = self._numbers[field, 0]
+            known.append(number if number == number else None)
+        return known
+
+    def _write_trace(self, row: int) -> None:
+        trace = self._trace
+        first_s, last_s = trace.times[0], trace.times[trace.count - 1]
+        # The trace is read as if it had a fix at every interval, counting back from its last.
+        intervals = (last_s - first_s) / trace.interval_s - _STEP_TOLERANCE
+        steps = int(intervals)
+        steps += steps < intervals
+        for slot in range(len(self._fractions)):
+            step = int(self._fractions[slot] * steps)
+            step = min(max(step + self._offsets[slot], 0), steps)
+            trace.locate(max(last_s - (steps - step) * trace.interval_s, first_s))
+            self._place(self._window_km, row, 2 * slot, trace.longitude, trace.latitude)
+        self._elapsed_s[row, 0] = last_s - first_s
+
+        local = calendar(trace.start_s, self._zone)
+        for column, field in self._dates:
+            self._ids[row, column] = local[field]
+
+        trace.locate(last_s)
+        self._place(self._last_km, row, 0, trace.longitude, trace.latitude)
+        self._place(self._destination_km, row, 0, trace.end_longitude, trace.end_latitude)
+        self._numbers[0, row], self._numbers[1, row] = trace.end_latitude, trace.end_longitude
+        self._numbers[6, row] = last_s if trace.start_s == trace.start_s else trace.start_s
+        if trace.end_longitude == trace.end_longitude:
+            self.known.append(row)
+
+    def _place(self, km: Any, row: int, column: int, longitude: float, latitude: float) -> None:
+        km[row, column] = (longitude - self._origin_east) * self._km_east
+        km[row, column + 1] = (latitude - self._origin_north) * self._km_north
+
+    def _time_the_ride(self, row: int) -> None:
+        """Where the destination is known, only the time to get there is still in doubt."""
+        east_km, north_km = self._destination_km[row, 0], self._destination_km[row, 1]
+        east_km, north_km = east_km - self._last_km[row, 0], north_km - self._last_km[row, 1]
+        times_s = quantiles_to_s(self.tensors[spec.RIDE][row].tolist(), east_km, north_km)
+        for level in range(len(times_s)):
+            self._remaining_s[row, level] = times_s[level]
+        self._radius_km[row, 0] = 0
+
+
+def encoded(model: Spec, trips: Trips) -> tuple[dict[str, Any], Ints]:
+    """The graph's inputs for the trips that can be answered, and their rows in `trips`."""
+    batch = Batch(model, len(trips), {})
+    batch.fill(trips, 0, len(trips))
+    rows = np.delete(np.arange(len(trips)), list(batch.problems))
+    return {name: batch.tensors[name][rows] for name in spec.INPUTS}, rows
+
+
+def packed(trips: Iterable[Trip], **columns: Any) -> Trips:
+    """The traces and times of `trips` as arrays. One that cannot be read is left with no fixes."""
+    trace, problems, has_times = Trace(GLOBE, 1.0), {}, False
+    traces: list[Floats] = []
+    for trip in trips:
+        try:
+            trace.read(trip)
+        except BadTripError as error:
+            problems[len(traces)], trace.count = error.problem, 0
+        traces.append(fixes := trace.fixes().copy())
+        if trip.times is None:
+            fixes[:, 2] = nan
+        has_times = has_times or trip.times is not None
+    whole = joined(traces, has_times, **columns)
+    whole.problems |= problems
+    return whole
+
+
+def joined(traces: list[Floats], has_times: bool, **columns: Any) -> Trips:
+    """From what `Trace.fixes` gave for each trip."""
+    fixes = np.concatenate([np.empty((0, 3)), *traces])
+    times = fixes[:, 2].copy() if has_times else None
+    return Trips(fixes[:, :2].copy(), [len(each) for each in traces], times=times, **columns)
+
+
+def _is_plain_array(values: object, shape: tuple[int, ...]) -> bool:
+    return isinstance(values, np.ndarray) and values.shape == shape and values.dtype.kind in "fiu"
+
+
+def _flat(values: Any, dtype: type = np.float64) -> Any:
+    return _view(np.require(values, dtype, ("C", "ALIGNED")).reshape(-1))
+
+
+def _view(array: Any) -> Any:
+    """Uncompiled, this is what makes an element a Python number, and quick to reach."""
+    return memoryview(array)
