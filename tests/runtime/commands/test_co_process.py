@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ...helpers import ROOT, predict
+from ...helpers import FORMAT_1_MODEL, predict
 
 TRIP = {"trip_id": "a", "points": [[10, 50], [10, 50.001]]}
 
@@ -51,23 +51,22 @@ def test_one_time_from_a_reset_clock_is_passed_over():
     assert [answer] == ask({"points": points[:2] + points[3:], "times": times[:2] + times[3:]})
 
 
-FORMAT_2 = ("--model", ROOT / "reference" / "format-2" / "model.onnx")
 COLUMNS = {"destination_longitude": 10.01, "destination_latitude": 50.02}
 
 
 def test_a_destination_is_the_answer_and_a_bad_one_is_a_status():
     ends = [[10.01, 50.02], {"latitude": 50.02, "longitude": 10.01}, [50, 10], "home", [10], None]
-    pair, named, *bad, unknown = ask(*(TRIP | {"destination": e} for e in ends), options=FORMAT_2)
+    pair, named, *bad, unknown = ask(*(TRIP | {"destination": e} for e in ends))
     assert (pair["longitude"], pair["latitude"], pair["message"]) == (10.01, 50.02, None)
     assert named == pair
     assert [answer["status"] for answer in bad] == ["bad_destination"] * 3
-    assert [unknown] == ask(TRIP, options=FORMAT_2)
+    assert [unknown] == ask(TRIP)
 
 
 def test_an_archives_destination_columns_need_their_option():
-    (plain,), (ignored,) = ask(TRIP, options=FORMAT_2), ask(TRIP | COLUMNS, options=FORMAT_2)
+    (plain,), (ignored,) = ask(TRIP), ask(TRIP | COLUMNS)
     assert (ignored["latitude"], "not used" in ignored["message"]) == (plain["latitude"], True)
-    (known,) = ask(TRIP | COLUMNS, options=(*FORMAT_2, "--known-destinations"))
+    (known,) = ask(TRIP | COLUMNS, options=["--known-destinations"])
     assert (known["longitude"], known["latitude"]) == (10.01, 50.02)
 
 
@@ -75,12 +74,14 @@ def test_a_pickup_may_have_a_deadline():
     pickup = {"latitude": 50, "longitude": 10, "within_m": 50_000}
     extras = [{}, {"free_within_s": 240}, {"free_within_s": 0}, {"free_witin_s": 240}]
     lines = (TRIP | {"pickup": pickup | extra} for extra in extras)
-    *answers, misspelt = ask(*lines, options=FORMAT_2)
+    *answers, misspelt = ask(*lines)
     ever, soon, at_once = (answer["pickup_probability"] for answer in answers)
     assert ever > soon > at_once == 0
     assert '"free_within_s"' in misspelt["message"]
 
 
 def test_an_older_model_says_how_to_take_a_destination():
-    refused, plain = ask(TRIP | {"destination": [10.01, 50.02]}, TRIP)
+    refused, plain = ask(
+        TRIP | {"destination": [10.01, 50.02]}, TRIP, options=["--model", FORMAT_1_MODEL]
+    )
     assert ("--init" in refused["message"], plain["status"]) == (True, "ok")
