@@ -19,7 +19,7 @@ from ..engine.session import silence_onnxruntime
 
 # Which extra brings each optional package.
 _EXTRAS = {"matplotlib": "plot"} | dict.fromkeys(
-    ("torch", "sklearn", "onnx", "onnxscript", "tqdm", "jinja2"), "train"
+    ("torch", "sklearn", "onnx", "onnxscript", "tqdm", "jinja2", "tzfpy"), "train"
 )
 _EXTRAS |= dict.fromkeys(
     ("anyio", "fastapi", "prometheus_client", "pydantic", "starlette", "uvicorn", "xstatic"),
@@ -27,15 +27,19 @@ _EXTRAS |= dict.fromkeys(
 )
 
 
-class _Positive(click.FloatRange):
+class _Positive(click.ParamType):
     """click's ranges let NaN through."""
 
+    name = "number"
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = super().convert(value, param, ctx)
-        return number if number > 0 else self.fail(f"{value} is not a number", param, ctx)
+        number = click.FLOAT.convert(value, param, ctx)
+        if not 0 < number <= 1e15:
+            self.fail(f"{value} is not a number above 0, and up to 1e15", param, ctx)
+        return number
 
 
-POSITIVE = _Positive(min=0, max=1e15, min_open=True)
+POSITIVE = _Positive()
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
