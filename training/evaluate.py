@@ -1,6 +1,7 @@
 """python -m training.evaluate"""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -27,7 +28,11 @@ from .evaluation.text import as_text
 @click.option("--against", type=cli.FILE, metavar="OLD.onnx", help="Compare with another model.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.option("--report", type=cli.FOLDER, help="Write index.html here.")
-@reader_flags.known_destinations
+@click.option(
+    "--known-destinations",
+    is_flag=True,
+    help="Tell the model each destination: a finished trip's end, or a partial trip's columns.",
+)
 @reader_flags.read_options
 def main(
     model: Path,
@@ -44,14 +49,16 @@ def main(
 
     predictor = Predictor(model)
     old = Predictor(against) if against else None
-    reader = Reader(reading, predictor.info.timezone, predictor.info.area)
-    chunks = reader.under_way(files) if answers else reader.finished(files)
-    trips = concatenate([Trips([], []), *chunks])
-    cases = (
-        with_answers(trips, answers)
-        if answers
-        else cut(trips, predictor.info.interval_s, left_out=reader.left_out)
-    )
+    # A finished trip's destination is its end, whatever its columns say.
+    options = reading if answers else replace(reading, known_destinations=False)
+    reader = Reader(options, predictor.info.timezone, predictor.info.area)
+    if answers:
+        cases = with_answers(concatenate([Trips([], []), *reader.under_way(files)]), answers)
+    else:
+        trips = concatenate([Trips([], []), *reader.finished(files)])
+        cases = cut(trips, predictor.info.interval_s, left_out=reader.left_out)
+        if reading.known_destinations:
+            cases.trips.destination = cases.destinations
     for reason, count in reader.left_out.items():
         cli.notice(f"note: {count:,} trips are not scored: {reason}")
 

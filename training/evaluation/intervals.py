@@ -1,6 +1,7 @@
 """95% intervals that resample whole trips, since cases cut from one trip go wrong together."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +12,19 @@ RESAMPLES = 1000
 
 
 def mean_interval(values: Floats, groups: Ints) -> list[float]:
-    """For a paired comparison, pass the differences."""
     groups = np.unique(groups, return_inverse=True)[1]
     sums, sizes = np.bincount(groups, values), np.bincount(groups)
     return _central([draws @ sums / (draws @ sizes) for draws in _draws(len(sizes))])
+
+
+def paired(errors_km: Floats, old_errors_km: Floats, groups: Ints) -> dict[str, Any]:
+    """The old model's mean error, and the difference from it. Below zero, the new is the better."""
+    differences_km = errors_km - old_errors_km
+    return {
+        "mean_km": float(old_errors_km.mean()),
+        "difference_km": float(differences_km.mean()),
+        "difference_km_interval": mean_interval(differences_km, groups),
+    }
 
 
 def median_interval(values: Floats, groups: Ints) -> list[float]:

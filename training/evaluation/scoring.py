@@ -17,7 +17,7 @@ from runtime.core.status import Problem
 from runtime.predictor import model_of
 
 from ..data.cases import Cases
-from .intervals import mean_interval, median_interval
+from .intervals import mean_interval, median_interval, paired
 from .metrics import Outcomes, known_mean, tenths
 
 TOWN_RADIUS_KM = 15.0
@@ -91,20 +91,15 @@ class Scores:
                 self.coverage(rows)["time_coverage"]
                 for rows in tenths(self.predictions.remaining_s)
             ],
+            "known_destination_share": self._known_destination_share(),
             "status_counts": dict(Counter(self.predictions.status)),
             "unknown_id_share": self._unknown_id_shares(),
             "training_overlap_share": self.training_overlap(),
         }
 
     def against(self, old: "Scores") -> dict[str, Any]:
-        """The paired difference. Below zero, this model is the better."""
-        differences_km = self.errors_km - old.errors_km
-        return {
-            "mean_km": float(old.errors_km.mean()),
-            "difference_km": float(differences_km.mean()),
-            "difference_km_interval": mean_interval(differences_km, self.cases.sources),
-            "training_overlap_share": old.training_overlap(),
-        }
+        difference = paired(self.errors_km, old.errors_km, self.cases.sources)
+        return difference | {"training_overlap_share": old.training_overlap()}
 
     def coverage(self, rows: Bools | Ints) -> dict[str, float | None]:
         return self.outcomes.coverage(rows)
@@ -118,6 +113,10 @@ class Scores:
         starts = np.where(self.predictions.ok, self.cases.trips.begin_times(), np.nan)
         quarters = calendars(starts, zone)[:, -1]
         return np.where(quarters > 0, (quarters - 1) // 4, np.nan)
+
+    def _known_destination_share(self) -> float:
+        known = self.cases.trips.destination
+        return 0.0 if known is None else float((~np.isnan(known[:, 0])).mean())
 
     def _unknown_id_shares(self) -> dict[str, float | None]:
         """Of the ids that were given."""

@@ -17,9 +17,12 @@ _PROMISES = {"radius_coverage": "radius", "time_coverage": "time band"}
 
 def verdict(figures: Mapping[str, Any]) -> list[str]:
     """A few sentences on a run's validation figures, or on those of `Scores.summary`."""
-    sentences = [_on_the_point(figures)]
-    if "against" in figures:
-        sentences.append(_on_the_old_model(figures["against"]))
+    if figures.get("known_destination_share") == 1:  # Then only the time is predicted.
+        figures = {**figures, "radius_coverage": None}
+        sentences = [_on_the_time(figures)]
+    else:
+        sentences = [_on_the_point(figures)]
+        sentences += [_on_the_old_model(figures)] if "against" in figures else []
     if is_useful(figures):
         made = [key for key in _PROMISES if figures.get(key) is not None]
         sentences += [" ".join(_on_a_promise(figures, key)) for key in made]
@@ -37,6 +40,16 @@ def verdict(figures: Mapping[str, Any]) -> list[str]:
 
 def is_useful(figures: Mapping[str, Any]) -> bool:
     return bool(figures["mean_km"] < figures["last_position_mean_km"])
+
+
+def beats_the_old_model(figures: Mapping[str, Any]) -> bool:
+    return bool(figures["against"]["difference_km_interval"][1] < 0)
+
+
+def _on_the_time(figures: Mapping[str, Any]) -> str:
+    if (error_s := figures["time_error_s"]) is None:
+        return "Every destination is known, and the answers have no REMAINING_S to score."
+    return f"With the destination known, the time left is off by {error_s / 60:.2f} min on average."
 
 
 def _on_the_point(figures: Mapping[str, Any]) -> str:
@@ -58,14 +71,17 @@ def _on_the_point(figures: Mapping[str, Any]) -> str:
     return f"The model is {gain:.0%} better than the last position: {errors}."
 
 
-def _on_the_old_model(against: Mapping[str, Any]) -> str:
-    low_km, high_km = against["difference_km_interval"]
-    amount = f"{1000 * abs(against['difference_km']):,.0f} m on average"
-    if low_km > 0:
-        return f"It is worse than the old model, by {amount}: keep the old one."
-    if high_km < 0:
-        return f"It is better than the old model, by {amount}."
-    return "These trips cannot tell it from the old model."
+def _on_the_old_model(figures: Mapping[str, Any]) -> str:
+    against = figures["against"]
+    low_m, high_m = (1000 * bound_km for bound_km in against["difference_km_interval"])
+    errors = (
+        f"{figures['mean_km']:.3f} km against {against['mean_km']:.3f} km on the same trips "
+        f"({1000 * against['difference_km']:+,.0f} m; 95% interval {low_m:+,.0f} to {high_m:+,.0f})"
+    )
+    if beats_the_old_model(figures):
+        return f"It is better than the old model: {errors}."
+    finding = "It is worse than" if low_m > 0 else "These trips cannot tell it from"
+    return f"{finding} the old model: {errors}. Keep the old one."
 
 
 def _gap(coverage: float) -> float:

@@ -7,7 +7,7 @@ import pytest
 from runtime import Trip
 
 from ... import city
-from ...helpers import TINY_MODEL, command, errors_km
+from ...helpers import FORMAT_1_MODEL, TINY_MODEL, command, errors_km
 
 LATER = city.FIRST_START + 10**7
 TRIPS = city.simulate(120, 8, first_start=LATER, first_taxi=105)
@@ -49,6 +49,21 @@ def test_every_moment_of_driving_counts_alike(tmp_path):
     figures = json.loads(evaluate(tmp_path, [standing, moving], "--json").out)
     assert (figures["cases"], figures["trips"]) == (40, 2)
     assert figures["last_position_mean_km"] == pytest.approx(45 * 1.11195 / 40, rel=1e-4)
+
+
+def test_a_finished_trips_end_can_be_its_known_destination(tmp_path):
+    blind = json.loads(evaluate(tmp_path, TRIPS, "--json").out)
+    result = evaluate(tmp_path, TRIPS, "--json", "--known-destinations")
+    told = json.loads(result.out)
+    assert (blind["known_destination_share"], told["known_destination_share"]) == (0, 1)
+    assert (told["cases"], result.err) == (blind["cases"], "")
+    assert told["mean_km"] < 1e-6
+    assert told["time_error_s"] < blind["time_error_s"]
+
+    text = evaluate(tmp_path, TRIPS, "--known-destinations", "--report", tmp_path / "report").out
+    assert f"the time left is off by {told['time_error_s'] / 60:.2f} min" in text
+    assert "better than the last position" not in text
+    evaluate(tmp_path, TRIPS, "--known-destinations", model=FORMAT_1_MODEL).assert_refused("--init")
 
 
 def test_an_unanswered_case_is_charged_and_counted(tmp_path):

@@ -50,14 +50,17 @@ def test_advice_is_given_once_and_never_against_itself():
 @pytest.mark.parametrize(
     ("interval_km", "finding"),
     [
-        ((0.01, 0.05), "worse than the old model, by 30 m on average: keep the old one"),
-        ((-0.05, -0.01), "better than the old model, by 30 m"),
+        ((0.01, 0.05), "worse than the old model: 2.000 km against 1.970 km"),
+        ((-0.05, -0.01), "better than the old model: 2.000 km against 2.030 km"),
         ((-0.01, 0.05), "cannot tell"),
     ],
 )
 def test_a_comparison_with_the_old_model_is_judged_by_its_interval(interval_km, finding):
     against = {"difference_km": sum(interval_km) / 2, "difference_km_interval": interval_km}
-    assert finding in verdict(GOOD | {"against": against})[1]
+    against["mean_km"] = GOOD["mean_km"] - against["difference_km"]
+    sentence = verdict(GOOD | {"against": against})[1]
+    assert finding in sentence
+    assert ("Keep the old one" in sentence) == ("better" not in finding)
 
 
 def test_a_weak_group_is_named_only_if_it_has_enough_trips_to_tell():
