@@ -116,7 +116,7 @@ class Comparison:
 
         from training.data.prefixes import Prefixes
 
-        spec = describe(self._data, DEFAULT, inputs.PORTO_ZONE, "")
+        spec = describe(self._data, DEFAULT.with_callers(), inputs.PORTO_ZONE, "")
         torch.manual_seed(0)
         plain, no_centres = replace(DEFAULT, augment=False), np.zeros((1, 2))
         prefixes = Prefixes(self._data, spec, plain, no_centres, torch.device("cpu"))
@@ -150,6 +150,7 @@ class Comparison:
             state = Checkpoint.load(folder)
         else:
             recipe = RECIPES["paper" if method == LONG_RUN else method]
+            recipe = recipe.with_callers() if recipe.inputs else recipe  # Porto's are pseudonyms.
             state = self._start(replace(recipe, prefixes=self._budget(method)))
         if not state.finished:
             run.finish(state, self._data, folder, cli.notice, choose_device("auto"))

@@ -66,8 +66,8 @@ def main(
     click.echo(f"wrote {output}: {len(graph) / 1e6:.2f} MB, {'; '.join(proofs)}")
     if callers := model.spec.vocabularies.get("caller_id"):
         cli.notice(
-            f"note: the file holds {len(callers):,} caller ids; if they are phone numbers, "
-            "pseudonymise them or train with --without-callers"
+            f"note: the file holds {len(callers):,} caller ids in the clear; "
+            "to be without them, train afresh and leave out --with-callers"
         )
 
 

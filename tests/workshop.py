@@ -24,7 +24,7 @@ class Workshop:
     def run(self, recipe="default"):
         if not (folder := self.folder / recipe).exists():
             budget = [] if recipe == "default" else ["--prefixes", 60_000]
-            result = self.train(folder, "--recipe", recipe, *budget)
+            result = self.train(folder, "--recipe", recipe, "--with-callers", *budget)
             assert result.code == 0, result.err
         return folder
 

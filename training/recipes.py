@@ -46,17 +46,14 @@ PATH_SLOTS: tuple[Slot, ...] = (
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the 2015 method's."""
+    """The defaults are the 2015 method's, once it is `with_callers`."""
 
     name: str
 
     # What the network sees. An input that the data lack is left out.
     slots: tuple[Slot, ...] = two_ends(5)
     features: Literal["coordinates", "geometry", "recurrent"] = "coordinates"
-    inputs: tuple[str, ...] = (
-        *("caller_id", "stand_id", "taxi_id"),
-        *("week", "weekday", "quarter_hour", "day_type"),
-    )
+    inputs: tuple[str, ...] = ("stand_id", "taxi_id", "week", "weekday", "quarter_hour", "day_type")
     embedding_width: int = 10
     grid: int = 0  # Map squares across the city, as a power of two; 0 for none.
     route: tuple[Slot, ...] = ()  # Slots between the ends, for the map squares and the waves.
@@ -125,6 +122,11 @@ class Recipe:
             exiled_share=self.exiled_share if trips < _TRIPS_WITH_ENOUGH_FAR_ONES else 0.0,
         )
 
+    def with_callers(self, wanted: bool = True) -> "Recipe":
+        """No named recipe learns callers, since their ids are often phone numbers."""
+        others = tuple(name for name in self.inputs if name != "caller_id")
+        return replace(self, inputs=(*others, "caller_id") if wanted else others)
+
     def regularised(self, strength: int) -> "Recipe":
         floors = _STRENGTHS[strength].items()
         return replace(self, **{name: max(getattr(self, name), floor) for name, floor in floors})
@@ -180,7 +182,7 @@ DEFAULT = Recipe(
     "default",
     slots=PATH_SLOTS,
     features="geometry",
-    inputs=("taxi_id", "call_type", "caller_id", "stand_id", "day_type", "weekday", "quarter_hour"),
+    inputs=("taxi_id", "call_type", "stand_id", "day_type", "weekday", "quarter_hour"),
     embedding_width=8,
     grid=128,
     id_dropout=0.35,

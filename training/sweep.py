@@ -9,11 +9,10 @@ from runtime.commands import cli, reader_flags
 from runtime.core.errors import InputError
 from runtime.engine.session import DEVICES
 from runtime.files.options import ReadOptions
-from runtime.files.reader import Reader
 from runtime.files.whole_file import refuse_to_overwrite, whole_file
 
-from .data import dataset
 from .data.describe import describe
+from .data.reading import read
 from .recipes import DEFAULT, OPTIMISERS, RECIPES, SCHEDULES
 
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
@@ -27,7 +26,8 @@ RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 @click.option("--optimiser", type=click.Choice(OPTIMISERS), help="[default: the recipe's]")
 @click.option("--schedule", type=click.Choice(SCHEDULES), help="[default: the recipe's]")
 @click.option("--prefixes", type=click.IntRange(min=1), default=200_000, show_default=True)
-@click.option("--timezone", default="UTC", show_default=True, metavar="ZONE")
+@click.option("--batch-size", type=click.IntRange(min=1), help="[default: the recipe's]")
+@click.option("--timezone", metavar="ZONE", help="[default: that of the city's position]")
 @click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True)
 @click.option(
@@ -43,7 +43,8 @@ def main(
     optimiser: str | None,
     schedule: str | None,
     prefixes: int,
-    timezone: str,
+    batch_size: int | None,
+    timezone: str | None,
     device: str,
     seed: int,
     plot: Path,
@@ -54,7 +55,7 @@ def main(
 
     from .evaluation import charts
     from .fitting import run
-    from .fitting.device import choose_device
+    from .fitting.device import choose_device, within_gpu_memory
     from .fitting.loop import DivergedError
 
     refuse_to_overwrite(plot, *files)
@@ -65,9 +66,11 @@ def main(
         optimiser=optimiser or recipe.optimiser,
         schedule=schedule or recipe.schedule,
         prefixes=prefixes,
+        batch_size=batch_size or recipe.batch_size,
     )
-    with whole_file(plot) as file:
-        data = dataset.load(Reader(reading, timezone).finished(files))
+    with whole_file(plot) as file, within_gpu_memory():
+        data, timezone, account = read(files, reading, timezone)
+        cli.notice(account)
         data.require_enough()
         spec = describe(data, recipe, timezone, "")
         centres_km, curves, errors_km = None, {}, {}

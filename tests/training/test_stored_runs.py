@@ -71,6 +71,16 @@ def test_a_stored_run_and_its_model_give_the_answers_of_then(run, model, answers
     )
 
 
+def test_a_stored_run_refreshes(tmp_path):
+    options = ("--init", STORED / "map-squares", "--prefixes", 2000, "--device", "cpu")
+    later = trips_file(tmp_path, drives(200, seed=1))
+    result = command("training.train", later, "--out", tmp_path / "run", *options)
+    assert "the old model: " in result.out, result.err
+    predictor = exported(tmp_path / "run" / "refresh", tmp_path)
+    assert (predictor.info.first_date, predictor.info.last_date) == ("2014-08-14", "2014-08-27")
+    assert predictor.predict(Trip([(10, 50)], destination=PLACES[0])).ok
+
+
 def test_a_stored_unfinished_run_resumes(tmp_path):
     run = shutil.copytree(STORED / "unfinished", tmp_path / "run")
     command("export", run, "-o", tmp_path / "early.onnx").assert_refused("--resume")

@@ -13,6 +13,7 @@ from runtime.core.clock import LATEST_S
 from runtime.core.errors import InputError
 from runtime.core.geo import GLOBE, Area, haversine_km
 from runtime.core.trips import Trips, concatenate
+from runtime.engine.spec import ModelInfo
 
 from .cleaning import MAX_DURATION_S, clean
 from .split import span_days, split, wildly_dated
@@ -88,6 +89,7 @@ def load(
     city: City | None = None,
     hold_out_latest: bool | None = None,
     holdout_days: float | None = None,
+    refreshed: ModelInfo | None = None,
 ) -> Dataset:
     """Split and clean, a piece at a time: nothing here copies all the fixes at once."""
     parts = [_without_idle_labels(chunk) for chunk in chunks if len(chunk)] or [Trips([], [])]
@@ -100,7 +102,7 @@ def load(
     dropped = +Counter(
         {"repeated": int(repeated.sum()), "dated far from the others": int(misdated.sum())}
     )
-    chosen = split(starts_s, ~(repeated | misdated), hold_out_latest, holdout_days)
+    chosen = split(starts_s, ~(repeated | misdated), hold_out_latest, holdout_days, refreshed)
 
     validation, overlong, holdout, first = [], [], [], 0
     for place, part in enumerate(parts):

@@ -1,17 +1,22 @@
 """Which trips are learnt from, which validate and which are kept back, from their start times."""
 
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 
 from runtime.core.arrays import Bools, Floats
+from runtime.core.clock import time_zone
 from runtime.core.errors import InputError
+from runtime.engine.spec import ModelInfo
 
 DAY_S = 86_400
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION_TRIPS = 15_000
 # In a shorter log the latest tenth is a few hours of one day, unlike the hours that are learnt.
 MIN_DAYS_TO_HOLD_OUT_LATEST = 7
+# A refresh validates on trips that are new to its starting model, and learns most of them.
+_MIN_NEW_TRIPS, _MAX_SHARE_OF_NEW = 100, 0.25
 # So few trips, so long before or after the others, come from a wrong clock.
 _WILD_GAP_S, _WILD_SHARE = 30 * DAY_S, 0.01
 _LONE_GAP_S, _LONE_TRIPS = 2 * DAY_S, 2
@@ -42,7 +47,11 @@ def _outlying(starts_s: Floats, gap_s: float, few: float) -> Bools:
 
 
 def split(
-    starts_s: Floats, usable: Bools, hold_out_latest: bool | None, holdout_days: float | None
+    starts_s: Floats,
+    usable: Bools,
+    hold_out_latest: bool | None,
+    holdout_days: float | None,
+    refreshed: ModelInfo | None = None,
 ) -> Split:
     """Validation is the latest trips, or else a draw from all the days. None goes by their span."""
     holdout = np.zeros(len(usable), dtype=bool)
@@ -55,10 +64,23 @@ def split(
     by_time = np.argsort(np.nan_to_num(starts_s), kind="stable")
     by_time = by_time[training[by_time]]
     count = min(round(len(by_time) * VALIDATION_SHARE), MAX_VALIDATION_TRIPS)
+    if refreshed and len(new := by_time[are_new(starts_s[by_time], refreshed)]) >= _MIN_NEW_TRIPS:
+        by_time, count = new, min(count, round(len(new) * _MAX_SHARE_OF_NEW))
     last_first = by_time[::-1] if hold_out_latest else np.random.default_rng(0).permutation(by_time)
     validation = np.zeros(len(usable), dtype=bool)
     validation[last_first[:count]] = True
     return Split(training & ~validation, validation, holdout, hold_out_latest)
+
+
+def are_new(starts_s: Floats, model: ModelInfo) -> Bools:
+    """Whether each trip is dated outside the days that the model has learnt."""
+    if not (model.first_date and model.last_date):
+        return np.zeros(len(starts_s), dtype=bool)
+    first, last = (
+        datetime.fromisoformat(day).replace(tzinfo=time_zone(model.timezone))
+        for day in (model.first_date, model.last_date)
+    )
+    return (starts_s < first.timestamp()) | (starts_s >= (last + timedelta(days=1)).timestamp())
 
 
 def span_days(starts_s: Floats) -> float:

@@ -17,6 +17,8 @@ from ..recipes import Recipe
 
 FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
+# A refresh's folder holds these two runs, and gets the winner's checkpoint at the end.
+START_FOLDER, CANDIDATE_FOLDER = "start", "refresh"
 
 
 @dataclass
@@ -61,6 +63,8 @@ class Checkpoint:
     @classmethod
     def load(cls, run: Path) -> "Checkpoint":
         path = run / FILE_NAME
+        if not path.is_file() and (run / CANDIDATE_FOLDER).is_dir():
+            raise ModelError(f"{run} is unfinished: go on with it by --resume first")
         if not path.is_file():
             raise ModelError(f"{run} is not a run folder: it has no {FILE_NAME}")
         try:

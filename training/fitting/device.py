@@ -35,6 +35,16 @@ def require_compiler(device: torch.device) -> None:
 
 
 @contextmanager
+def within_gpu_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise DeviceError(
+            "the GPU ran out of memory: start again with a smaller --batch-size, or --device cpu"
+        ) from None
+
+
+@contextmanager
 def training_arithmetic() -> Iterator[None]:
     """Full float32, since TF32 moves a point by hundreds of metres; and no denormal numbers,
     which tiny probabilities become and which slow a CPU severalfold.

@@ -91,7 +91,7 @@ def test_one_row_of_a_log_dated_years_ahead_leaves_the_split_as_it_was(tmp_path)
             "--dry-run",
             "--holdout-days",
             2,
-        ).out.splitlines()[:5]
+        ).out.splitlines()[:6]
         for each in (rows, [*rows, wild])
     ]
     assert accounts[0] == accounts[1]

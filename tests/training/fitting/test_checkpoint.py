@@ -31,7 +31,7 @@ def test_so_does_one_with_a_tilted_head_a_route_and_gated_blocks(tmp_path):
 
 def test_refreshing_a_run_of_format_1_teaches_it_destinations(workshop, tmp_path):
     workshop.train(tmp_path / "run", "--init", REFERENCE / "format-1", "--prefixes", 20_000)
-    assert command("export", tmp_path / "run", "-o", tmp_path / "model.onnx").code == 0
+    assert command("export", tmp_path / "run" / "refresh", "-o", tmp_path / "model.onnx").code == 0
     trips = city.simulate(200, seed=3)
     told = [Trip(trip.points[:1], destination=trip.points[-1]) for trip in trips]
     answers = Predictor(tmp_path / "model.onnx").predict_batch(told)

@@ -9,8 +9,9 @@ from training.fitting.device import (
     in_bfloat16_where_faster,
     training_arithmetic,
 )
+from training.fitting.loop import Trainer
 
-from ...helpers import ROOT, python
+from ...helpers import ROOT, command, python
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine on which CUDA fails")
@@ -19,6 +20,16 @@ def test_a_card_that_is_found_but_cannot_run_is_not_used(monkeypatch):
     assert choose_device("auto").type == "cpu"
     with pytest.raises(DeviceError, match=r"cannot run on the CUDA device .* --device cpu"):
         choose_device("cuda")
+
+
+def test_running_out_of_gpu_memory_is_one_line(workshop, tmp_path, monkeypatch):
+    def exhaust(_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 GiB")
+
+    monkeypatch.setattr(Trainer, "train_block", exhaust)
+    workshop.train(tmp_path / "run", files=[workshop.test_file]).assert_refused("--batch-size")
+    sweep = ("--batch-size", 10**6, "--plot", tmp_path / "rates.png")
+    command("training.sweep", workshop.test_file, *sweep).assert_refused("--batch-size")
 
 
 def test_compile_with_no_compiler_is_refused_in_one_line(workshop, tmp_path, monkeypatch):

@@ -133,7 +133,7 @@ def test_a_refresh_makes_trials_too_and_each_starts_from_the_old_weights(worksho
     options = ("--init", ROOT / "reference" / "format-1", "--minutes", 1e-6)
     result = workshop.train(tmp_path, *options, files=[workshop.test_file])
     assert "chosen: 25,000 prefixes" in result.err
-    figures = Checkpoint.load(tmp_path).spec.info.validation
+    figures = Checkpoint.load(tmp_path / "refresh").spec.info.validation
     # A new network would need many times as long at a tenth of the rate.
     assert figures["mean_km"] < 0.4 * figures["last_position_mean_km"]
 
