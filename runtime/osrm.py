@@ -1,13 +1,13 @@
 """Road times from an OSRM server, in the form that `Forecast.assign` takes."""
 
-import http.client
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from http.client import HTTPException
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
+from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,20 +19,30 @@ from .core.geo import GLOBE
 __all__ = ["Osrm", "OsrmError"]
 
 _DEFAULT_CELLS = 100**2  # OSRM allows the square of its --max-table-size.
-_MAX_POINTS = 280  # Keeps the URL under the 8 kB that proxies allow.
+_MAX_POINTS = 220  # Keeps the URL under the 8 kB that proxies allow.
 _REQUESTS_AT_ONCE = 4
 _DECIMALS = 5  # About a metre.
-# OSRM moves every point to the nearest road on its map, however far away that is.
+# OSRM moves every point to the nearest road on its map, however far, and counts no time for that.
 _OFF_THE_MAP_M = 1000
-_CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
+_OFF_ROAD_M_PER_S = 4  # As across a car park.
 
 
 class OsrmError(DropoffError):
-    """The server is down, slow or refuses. The text holds no position."""
+    """The server is down, slow, refuses or has another map. The text holds no position."""
+
+
+class OffTheMapError(OsrmError):
+    """The server is well, but most of the places asked about are not on its map."""
 
 
 class _TooBigError(OsrmError):
     pass
+
+
+class _Table(NamedTuple):
+    on_road_s: Floats
+    sources_m: Floats  # How far each is from a road.
+    targets_m: Floats
 
 
 class Osrm:
@@ -42,18 +52,14 @@ class Osrm:
     """
 
     def __init__(self, url: str, *, timeout_s: float = 2.0) -> None:
-        try:
-            parts = urlsplit(url)
-            self._connection = _CONNECTIONS[parts.scheme]
-            self._address = (parts.hostname or "").encode("idna").decode(), parts.port
-            if not parts.hostname or parts.query or parts.username or " " in url:
-                raise ValueError
-        except (KeyError, ValueError):
-            raise InputError("OSRM's address must look like http://127.0.0.1:5000") from None
-        if not 0 < timeout_s <= 3600:
+        if not _is_address(url):
+            raise InputError("OSRM's address must look like http://127.0.0.1:5000")
+        if not (isinstance(timeout_s, int | float | np.number) and 0 < timeout_s <= 3600):
             raise InputError("timeout_s must be above 0, and at most an hour")
         # A server has one profile, and ignores its name here.
-        self._path = quote(parts.path.rstrip("/"), "/%") + "/table/v1/driving/"
+        parts = urlsplit(url)
+        path = quote(parts.path.rstrip("/"), "/%")
+        self._url = f"{parts.scheme}://{parts.netloc}{path}/table/v1/driving/"
         self._timeout_s = timeout_s
         self._max_cells = _DEFAULT_CELLS
 
@@ -66,67 +72,74 @@ class Osrm:
         while True:
             cells = self._max_cells
             try:
-                seconds = self._matrix(sources, targets, cells, deadline_s)
+                seconds = _door_to_door_s(self._matrix(sources, targets, cells, deadline_s))
                 return seconds.take(rows, axis=0).take(columns, axis=1)
             except _TooBigError:
                 if cells == 1:
                     raise
                 self._max_cells = cells // 2  # OSRM does not say what its limit is.
 
-    def _matrix(self, sources: Floats, targets: Floats, cells: int, deadline_s: float) -> Floats:
+    def _matrix(self, sources: Floats, targets: Floats, cells: int, deadline_s: float) -> _Table:
         width = min(len(targets), int(cells**0.5))
         height = min(cells // width, _MAX_POINTS - width)
-        seconds = np.empty((len(sources), len(targets)))
+        shape = len(sources), len(targets)
+        whole = _Table(np.empty(shape), *map(np.empty, shape))
 
         def fill(corner: tuple[int, int]) -> None:
             rows, columns = (
                 slice(corner[0], corner[0] + height),
                 slice(corner[1], corner[1] + width),
             )
-            seconds[rows, columns] = self._table(sources[rows], targets[columns], deadline_s)
+            part = self._table(sources[rows], targets[columns])
+            whole.on_road_s[rows, columns], whole.sources_m[rows], whole.targets_m[columns] = part
 
         corners = product(range(0, len(sources), height), range(0, len(targets), width))
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            list(pool.map(fill, corners))  # The first failure cancels the rest.
-        return seconds
+        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+        try:
+            list(pool.map(fill, corners, timeout=deadline_s - time.monotonic()))
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            if isinstance(cause, TimeoutError):
+                raise OsrmError(f"OSRM took over {self._timeout_s:g} s") from None
+            reason = getattr(cause, "strerror", None) or type(cause).__name__
+            raise OsrmError(f"cannot reach OSRM: {reason}") from None
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return whole
 
-    def _table(self, sources: Floats, targets: Floats, deadline_s: float) -> Floats:
+    def _table(self, sources: Floats, targets: Floats) -> _Table:
         points = np.concatenate([sources, targets]).tolist()
         places = list(map(str, range(len(points))))
-        status, body = self._get(
+        query = (
             ";".join(f"{lon:.{_DECIMALS}f},{lat:.{_DECIMALS}f}" for lon, lat in points)
             + f"?sources={';'.join(places[: len(sources)])}"
-            + f"&destinations={';'.join(places[len(sources) :])}&generate_hints=false",
-            deadline_s,
+            + f"&destinations={';'.join(places[len(sources) :])}&generate_hints=false"
+            # Under --default-radius, one far point would otherwise fail the whole table.
+            + f"&radiuses={';'.join(['unlimited'] * len(points))}"
         )
+        # With only these handlers, people's positions follow no redirect or proxy setting.
+        opener = OpenerDirector()
+        opener.add_handler(HTTPHandler())
+        opener.add_handler(HTTPSHandler())
+        with opener.open(self._url + query, timeout=self._timeout_s) as reply:
+            body = reply.read()
         try:
-            return _seconds(json.loads(body), (len(sources), len(targets)))
+            return _read(json.loads(body), (len(sources), len(targets)))
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise OsrmError(f"OSRM's reply (HTTP {status}) is not a table") from None
+            raise OsrmError(f"OSRM's reply (HTTP {reply.status}) is not a table") from None
 
-    def _get(self, query: str, deadline_s: float) -> tuple[int, bytes]:
-        def left_s() -> float:
-            if (seconds := deadline_s - time.monotonic()) <= 0:
-                raise TimeoutError
-            return seconds
 
-        # Unlike urllib, http.client follows no redirect or proxy setting with people's positions.
-        try:
-            with closing(self._connection(*self._address, timeout=left_s())) as connection:
-                connection.request("GET", self._path + query)
-                socket, chunks = connection.sock, []
-                with connection.getresponse() as reply:
-                    while not reply.isclosed() and reply.length != 0:
-                        socket.settimeout(left_s())
-                        if not (chunk := reply.read1()):
-                            break
-                        chunks.append(chunk)
-                    return reply.status, b"".join(chunks)
-        except TimeoutError:
-            raise OsrmError(f"OSRM took over {self._timeout_s:g} s") from None
-        except (OSError, http.client.HTTPException) as error:
-            reason = getattr(error, "strerror", None) or type(error).__name__
-            raise OsrmError(f"cannot reach OSRM: {reason}") from None
+def _is_address(url: object) -> bool:
+    if not isinstance(url, str) or " " in url:
+        return False
+    try:
+        parts = urlsplit(url)
+        has_host = (parts.hostname or "").encode("idna") and parts.port != 0
+    except ValueError:
+        return False
+    return bool(
+        has_host and parts.scheme in ("http", "https") and not (parts.query or parts.username)
+    )
 
 
 def _distinct(points: ArrayLike) -> tuple[Floats, Ints]:
@@ -143,13 +156,29 @@ def _distinct(points: ArrayLike) -> tuple[Floats, Ints]:
     raise InputError("origins and pickups must be rows of (longitude, latitude)")
 
 
-def _seconds(reply: dict[str, Any], shape: tuple[int, int]) -> Floats:
+def _read(reply: dict[str, Any], shape: tuple[int, int]) -> _Table:
     if reply["code"] == "NoTable":
-        return np.full(shape, np.nan)
+        return _Table(np.full(shape, np.nan), *map(np.zeros, shape))
     if reply["code"] != "Ok":  # Its message is left out, since that can quote the request.
         error = _TooBigError if reply["code"] == "TooBig" else OsrmError
         raise error(f"OSRM answered {reply['code']:.40}")
     seconds = np.array(reply["durations"], dtype=np.float64).reshape(shape)  # null becomes NaN.
-    for lines, side in ((seconds, "sources"), (seconds.T, "destinations")):
-        lines[[point.get("distance", 0) > _OFF_THE_MAP_M for point in reply[side]]] = np.nan
-    return np.maximum(seconds, 0)
+    gaps_m = (
+        np.array([point.get("distance", 0) for point in reply[side]], np.float64).reshape(count)
+        for side, count in zip(("sources", "destinations"), shape, strict=True)
+    )
+    return _Table(np.maximum(seconds, 0), *gaps_m)
+
+
+def _door_to_door_s(table: _Table) -> Floats:
+    from_s, to_s = (
+        np.where(gaps_m > _OFF_THE_MAP_M, np.nan, gaps_m / _OFF_ROAD_M_PER_S)
+        for gaps_m in (table.sources_m, table.targets_m)
+    )
+    if min(np.isnan(from_s).mean(), np.isnan(to_s).mean()) > 0.5:
+        raise OffTheMapError(
+            "most cabs and pickups are over 1 km from any road that OSRM knows, "
+            "so its map may be of another region"
+        )
+    seconds: Floats = from_s[:, None] + table.on_road_s + to_s
+    return seconds

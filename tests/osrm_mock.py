@@ -35,7 +35,7 @@ def table(target, max_table_size):
     if not (found := re.search(rf"/table/v1/\w+/(({number},{number};?)+)(\.json)?$", path)):
         return {"code": "InvalidUrl", "message": f"URL string malformed: {target}"}
     asked = np.array([pair.split(",") for pair in found[1].split(";")], dtype=float)
-    options = {"sources": "all", "destinations": "all", "generate_hints": "true"}
+    options = {"sources": "all", "destinations": "all", "generate_hints": "true", "radiuses": ""}
     if (given := dict(parse_qsl(query))).keys() - options.keys():
         return {"code": "InvalidQuery", "message": "Query string malformed"}
     sides = {

@@ -27,6 +27,12 @@ class Prospects(NamedTuple):
     futures: Futures
     idle_points: Floats
 
+    def with_busy(self, rows: Ints) -> "Prospects":
+        """Only these of the busy cabs, and all the idle ones."""
+        place, free_s = self.futures
+        taxi_ids = np.concatenate([self.taxi_ids[rows], self.taxi_ids[len(place) :]])
+        return self._replace(taxi_ids=taxi_ids, futures=Futures(place[rows], free_s[rows]))
+
 
 @dataclass(frozen=True)
 class Cabs:

@@ -51,6 +51,9 @@ class Drives:
     def is_routed(self) -> bool:
         return self._travel_times is not None
 
+    def by_model(self) -> "Drives":
+        return Drives(self._spec, self._now_s, None)
+
     def _seconds(self, origins: Floats, pickups: Floats) -> Floats:
         """(origin, pickup): the usual time, which is infinite where there is no way."""
         if self._travel_times is None or not (len(origins) and len(pickups)):

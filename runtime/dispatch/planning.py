@@ -8,6 +8,7 @@ Costs are in seconds of empty driving. The constants were tuned in the replay on
 days, and docs/dispatch.md says what else was tried.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -34,6 +35,9 @@ _AGEING, _HOLD_AGEING = 0.7, 0.03
 _OVERDUE_S = 900
 _OLDEST_S = 86_400  # More age than this would only drown the drives in rounding.
 _BOOKING_AGE_S = 3600  # At its time, a booking counts as a job that has waited this long.
+# A router works for each place, so it is asked about only so many busy cabs, chosen by the model.
+_ROUTED_FOR_EACH_JOB, _LEAST_ROUTED = 3, 32
+_TIE_SHARE = 0.05  # Of the gain as a leftover, which orders the cabs that gain nothing otherwise.
 _NO_MATTER_S = 0.5  # How far from the best a pair may be.
 
 
@@ -46,6 +50,10 @@ def plan(
 ) -> list[Step]:
     steps = {row: waiting(jobs.ids[row], why) for row, why in jobs.faults.items()}
     if len(jobs):
+        routed_each = max(_ROUTED_FOR_EACH_JOB, math.ceil(_LEAST_ROUTED / len(jobs)))
+        if drives.is_routed and len(cabs.futures.place) > routed_each * len(jobs):
+            unrouted = Reach(cabs, jobs, drives.by_model(), np.inf)
+            cabs = cabs.with_busy(_Planner(unrouted, empty_weight).likeliest_holds(routed_each))
         reach = Reach(cabs, jobs, drives, max_drive_s)
         decision = _Planner(reach, empty_weight).decide()
         steps |= zip(jobs.rows, explained(reach, decision), strict=True)
@@ -72,6 +80,12 @@ class _Planner:
             # A booking falls due sooner if the cab that it counted on is sent elsewhere.
             if not self._add_falling_due(is_due, decision):
                 return decision
+
+    def likeliest_holds(self, count: int) -> Ints:
+        """So many busy cabs for each job, with none counted twice."""
+        busy, jobs = np.arange(self._reach.busy), np.arange(len(self._jobs))
+        gains_s = self._gains_s[busy] + _TIE_SHARE * self._leftover_gains_s(busy, jobs)
+        return np.sort(best_pairs(gains_s.repeat(count, axis=1), _NO_MATTER_S)[0])
 
     def _add_falling_due(self, is_due: Bools, decision: Decision) -> bool:
         if is_due.all():

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..osrm import Osrm, OsrmError
+from ..osrm import OffTheMapError, Osrm, OsrmError
 from .replies import TimesUsed
 
 _REST_S = 10  # After a failure, so that not every request waits out the timeout.
@@ -31,7 +31,9 @@ class Roads:
             except OsrmError as error:
                 if str(error) != self._fault:
                     log.warning("%s: using the model's own times", error)
-                self._fault, self._retry_at_s = str(error), time.monotonic() + _REST_S
+                self._fault = str(error)
+                if not isinstance(error, OffTheMapError):  # The next query's places may be on it.
+                    self._retry_at_s = time.monotonic() + _REST_S
             else:
                 if self._fault:
                     log.info("OSRM answers again")
