@@ -29,7 +29,7 @@ const jobs = [{ job_id: "a", latitude: 41.147, longitude: -8.606, requested_at: 
 const { data, error } = await dropoff.POST("/v1/assign", { body: { jobs, now } });
 if (error) throw new Error(error.message);
 
-for (const { job_id, action, taxi_id, arrival_s } of data.steps) {
-  console.log(`job ${job_id}: ${action} cab ${taxi_id}, there in ${arrival_s?.toFixed(0)} s`);
+for (const { job_id, action, taxi_id, arrival_s, reason } of data.steps) {
+  console.log(`job ${job_id}: ${action} cab ${taxi_id}, there in ${arrival_s?.toFixed(0)} s: ${reason}`);
   if (action === "send" && taxi_id) await tell([{ type: "unavailable", taxi_id, time: now }]);
 }

@@ -15,13 +15,14 @@ from ..dispatch.jobs import HOLD, SEND, WAIT
 from . import routes
 from .guard import OPEN_PATHS, Guard
 from .journal import StorageError
+from .limits import Limited
 from .map import MapOptions, mount_map
 from .metrics import Measured, registry_of
 from .replies import Health, Json, Problem, problem
 from .requests import describe
 from .sidecar import Sidecar
 
-_STATUSES = {InputError: 422, ModelError: 409, ClientDisconnect: 400, StorageError: 503}
+_STATUSES = {InputError: 422, ModelError: 409, ClientDisconnect: 499, StorageError: 503}
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "Refused: the same request would fail again."},
     "5XX": {"model": Problem, "description": "Not done: send it again later."},
@@ -50,9 +51,10 @@ def application(sidecar: Sidecar, token: str | None, map_options: MapOptions) ->
     @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", response_model=Health)
     async def health() -> Json:
-        """Whether events can be taken."""
-        await sidecar.intake.check_storage()
-        return Json({"status": "ok"})
+        """Whether events can be taken, and are of the model's city."""
+        if sidecar.intake.storage_fault:  # Try again: the senders may have stopped.
+            await sidecar.intake.take([])
+        return Json({"status": "degraded" if sidecar.warning else "ok", **sidecar.warning})
 
     app.include_router(routes.router)
 
@@ -63,7 +65,7 @@ def application(sidecar: Sidecar, token: str | None, map_options: MapOptions) ->
 
     mount_map(app, sidecar.predictor, map_options)
     paths = _complete(app.openapi())
-    return Measured(Guard(app, token), registry, {*paths, *OPEN_PATHS})
+    return Measured(Guard(Limited(app), token), registry, {*paths, *OPEN_PATHS})
 
 
 def _complete(description: dict[str, Any]) -> list[str]:
@@ -82,6 +84,13 @@ async def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
+        if (first := error.errors()[0])["type"] == "json_invalid":
+            where = f"{first['ctx']['error']}, at character {first['loc'][1]}"
+            return problem(400, f"the body is not JSON: {where}")
+        if first["loc"] == ("body",) and first["type"] != "value_error":
+            return problem(
+                400 if first["type"] == "missing" else 422, "the body must be a JSON object"
+            )
         return problem(422, describe(error.errors(), skip=1))
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):

@@ -2,15 +2,20 @@
 
 import logging
 import os
+import signal
 from contextlib import closing, nullcontext
 from pathlib import Path
+from queue import SimpleQueue
 
 import click
 
 from ..commands import cli
 from ..core.errors import InputError
+from ..engine.same_city import place_text
 from ..osrm import Osrm
-from ..predictor import BUNDLED_MODEL, Predictor
+from ..predictor import BUNDLED_MODEL, Predictor, model_of
+
+_LEAST_TOKEN_CHARACTERS = 16
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +33,12 @@ log = logging.getLogger(__name__)
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks one."
 )
-@click.option("--state", type=cli.FILE, help="Keep the fleet in this file, across restarts.")
+@click.option(
+    "--state",
+    type=cli.FILE,
+    help="Keep the fleet here.  [default: a file for the port, in the user's state folder]",
+)
+@click.option("--no-state", is_flag=True, help="Keep nothing, as with --demo or --port 0.")
 @click.option(
     "--stale-after-s",
     type=click.FloatRange(0, 3600, min_open=True),
@@ -63,6 +73,7 @@ def main(
     host: str,
     port: int,
     state: Path | None,
+    no_state: bool,
     stale_after_s: float,
     zones_file: Path | None,
     osrm: str | None,
@@ -77,7 +88,13 @@ def main(
 
     If DROPOFF_TOKEN is set, requests must send it as a bearer token.
     """
+    hangups: SimpleQueue[int] = SimpleQueue()  # One that comes during start-up waits here.
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda number, _: hangups.put(number))
+
     # Imported here, so that --help works without the extra and its absence is one line.
+    from platformdirs import user_state_path
+
     from ..dispatch.zones import Zones
     from . import server
     from .app import application
@@ -91,6 +108,10 @@ def main(
     token, map_options = _token(), MapOptions(tiles, tiles_credit, demo)
     if demo and state:
         raise InputError("--demo would put made-up cabs into the --state file: drop one of them")
+    if no_state and state:
+        raise InputError("--no-state and --state contradict each other: drop one of them")
+    if port and not (state or no_state or demo):
+        state = user_state_path("dropoff", appauthor=False) / f"fleet-{port}.db"
     roads = Roads(Osrm(osrm, timeout_s=osrm_timeout_s) if osrm else None)
     with server.listen(host, port, has_token=bool(token)) as listener:
         predictor = Predictor(model)
@@ -100,21 +121,38 @@ def main(
         if zones:
             predictor.forecast([]).probability_in(zones)  # Fail now, not at the first request.
         server.start_log()
+        log.info("serving %s", _describe(predictor, model))
         with closing(Intake(predictor, state, stale_after_s)) as intake:
-            if not state:
-                log.warning("nothing is kept: without --state FILE, a restart loses the fleet")
+            if state:
+                log.info("keeping the fleet in %s", state.absolute())
+            else:
+                log.info("nothing is kept: a restart loses the fleet")
             if fault := planning_fault(predictor):
                 log.warning("there will be no plans: %s", fault)
             traccar = Traccar(traccar_id, traccar_meter)
             sidecar = Sidecar(model, predictor, intake, zones, roads, traccar)
             app = application(sidecar, token, map_options)
             with running(server.url_of(listener), token, town) if town else nullcontext():
-                server.serve(app, listener, sidecar)
+                server.serve(app, listener, hangups, sidecar.reload)
     log.info("stopped")
 
 
+def _describe(predictor: Predictor, path: Path) -> str:
+    source = "the bundled one of Porto" if path == BUNDLED_MODEL else f"from {path}"
+    place = place_text(model_of(predictor).spec.origin)
+    info = predictor.info
+    return f"the model {info.id}, {source}: for the city at {place}, time zone {info.timezone}"
+
+
 def _token() -> str | None:
-    token = os.environ.get("DROPOFF_TOKEN", "").strip()
+    if "DROPOFF_TOKEN" not in os.environ:
+        return None
+    token = os.environ["DROPOFF_TOKEN"].strip()
+    if len(token) < _LEAST_TOKEN_CHARACTERS:
+        raise InputError(
+            f"DROPOFF_TOKEN needs at least {_LEAST_TOKEN_CHARACTERS} characters: make one with "
+            "`openssl rand -hex 32`, or unset it to let in any program on this host"
+        )
     if not (token.isascii() and token.isprintable()):
         raise InputError("DROPOFF_TOKEN must be printable ASCII, or clients could not send it")
-    return token or None
+    return token

@@ -5,17 +5,17 @@ import ipaddress
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from .limits import MAX_BODY_BYTES
 from .replies import problem
 
 # These carry no fleet data. Anything else needs the token, routes yet to be written included.
 OPEN_PATHS = frozenset({"/", "/healthz", "/openapi.json"})
 _OPEN_FOLDER = "/map/"
 
-_TOO_LARGE = f"a body may be at most {MAX_BODY_BYTES >> 20} MB"
+_PROXY_HEADERS = frozenset(
+    b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-proto x-real-ip".split()
+)
 _HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cross-origin-resource-policy", b"same-origin"),
@@ -37,8 +37,6 @@ class Guard:
         self._token = token.encode() if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
         is_open = scope["path"] in OPEN_PATHS or scope["path"].startswith(_OPEN_FOLDER)
 
         async def send_marked(message: Message) -> None:
@@ -51,14 +49,14 @@ class Guard:
         if refusal := self._refusal(scope, is_open):
             challenge = {"www-authenticate": "Bearer"} if refusal[0] == 401 else None
             return await problem(*refusal, challenge)(scope, receive, send_marked)
-        return await self._app(scope, _limited(receive), send_marked)
+        return await self._app(scope, receive, send_marked)
 
     def _refusal(self, scope: Scope, is_open: bool) -> tuple[int, str] | None:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         # A foreign page can point its own name at 127.0.0.1, and so pass for our origin.
         if not self._token and not _names_loopback(headers.get(b"host", b"localhost")):
             return 403, "without DROPOFF_TOKEN, the service answers only to a loopback name"
-        if not self._token and (b"x-forwarded-for" in headers or b"forwarded" in headers):
+        if not self._token and not _PROXY_HEADERS.isdisjoint(headers):
             return 403, "set DROPOFF_TOKEN to serve through a proxy: this serves live positions"
         is_followed_link = scope["path"] == "/" and headers.get(b"sec-fetch-mode") == b"navigate"
         if _is_cross_origin(headers) and not is_followed_link:
@@ -69,8 +67,6 @@ class Guard:
                 hmac.compare_digest(token.strip(), self._token) and scheme.lower() == b"bearer"
             ):
                 return 401, "send the token as 'Authorization: Bearer TOKEN'"
-        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-            return 413, _TOO_LARGE
         # No browser sends this type across origins without asking first, and we never agree.
         media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
         if scope["method"] == "POST" and media_type != b"application/json":
@@ -94,18 +90,3 @@ def _is_cross_origin(headers: dict[bytes, bytes]) -> bool:
         return site not in (b"same-origin", b"none")
     origin = headers.get(b"origin")
     return origin is not None and origin.partition(b"://")[2] != headers.get(b"host")
-
-
-def _limited(receive: Receive) -> Receive:
-    """For a body that does not state its length."""
-    total_bytes = 0
-
-    async def counted() -> Message:
-        nonlocal total_bytes
-        message = await receive()
-        total_bytes += len(message.get("body", b""))
-        if total_bytes > MAX_BODY_BYTES:
-            raise HTTPException(413, _TOO_LARGE)
-        return message
-
-    return counted

@@ -3,83 +3,146 @@
 import asyncio
 import json
 import logging
-import sqlite3
+import threading
+import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
 from ..core.errors import DropoffError, InputError
 from ..fleet.fleet import Fleet
-from ..predictor import Predictor
-from .journal import Journal, StorageError
+from ..predictor import Predictor, model_of
+from .area_watch import AreaWatch
+from .journal import Batch, Journal, StorageError
 from .replies import Receipt, Refusal
 from .requests import Unreadable
 
-_FEW_EVENTS = 1000  # Up to here, a batch is over too soon to hold up other requests.
+# What the fleet has forgotten is gone from the state file so much later, at most.
+CHECKPOINT_EVERY_S = 600.0
+
+Events = Sequence[Mapping[str, Any] | Unreadable]
 
 log = logging.getLogger(__name__)
 
 
+class _Post(NamedTuple):
+    events: Events
+    received_at: float
+    receipt: Future[Receipt]
+
+
 class Intake:
-    """Owns the fleet, and the state file if there is one."""
+    """Owns the fleet, and the state file if there is one. One thread writes to both."""
 
     def __init__(self, predictor: Predictor, state: Path | None, stale_after_s: float) -> None:
         self.fleet = Fleet(predictor, stale_after_s=stale_after_s)
+        self.area_watch = AreaWatch(predictor)
         # Since this process began, unlike the fleet's own counts, which a snapshot keeps.
         self.events_taken = self.events_refused = 0
         self.unreadable_events = 0  # Those of the refused that the fleet never saw.
         self.storage_fault: str | None = None
         self._failed_bytes = 0
         self._journal: Journal | None = None
-        self._turn = asyncio.Lock()  # The journal's order must be the fleet's.
         if state:
             try:
-                self._journal = Journal(state)
-                if snapshot := self._journal.snapshot():
+                self._journal = Journal(state, model_of(predictor).spec)
+                snapshot, batches = self._journal.read()
+                if snapshot:
                     self.fleet = Fleet.restore(snapshot, predictor, stale_after_s=stale_after_s)
-                self._replay(self._journal)
-            except (InputError, sqlite3.Error) as error:
+                for batch in batches:  # The fleet refuses again what it refused the first time.
+                    self._apply(self._stored(batch), batch.received_at)
+                self._journal.take_over(self.fleet.snapshot())
+            except InputError as error:
                 if self._journal:
                     self._journal.close()
                 raise InputError(f"cannot use the state file {state}: {error}") from None
+        self._posts: SimpleQueue[_Post | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="intake", daemon=True)
+        self._thread.start()
 
-    async def take(self, events: Sequence[Mapping[str, Any] | Unreadable]) -> Receipt:
+    async def take(self, events: Events) -> Receipt:
         """Raises StorageError, with none of the events taken, if they cannot be kept."""
-        async with self._turn:
-            if self._journal and self._journal.wants_snapshot:
-                await asyncio.to_thread(self._compact, self._journal)
-            if len(events) <= _FEW_EVENTS:
-                return self._take(events)
-            return await asyncio.to_thread(self._take, events)
-
-    async def check_storage(self) -> None:
-        """After a fault, try an empty batch of the size that failed: senders may have stopped."""
-        if self._journal and self.storage_fault:
-            async with self._turn:
-                self._write(self._journal, b"[]".ljust(self._failed_bytes))
+        self._posts.put(post := _Post(events, time.time(), Future()))
+        return await asyncio.wrap_future(post.receipt)
 
     def close(self) -> None:
+        self._posts.put(None)
+        self._thread.join()
         if self._journal:
-            self._compact(self._journal)
             self._journal.close()
 
-    def _take(self, events: Sequence[Mapping[str, Any] | Unreadable]) -> Receipt:
-        readable = [event for event in events if not isinstance(event, Unreadable)]
-        if self._journal:
-            self._write(self._journal, to_json(readable))
-        self.unreadable_events += len(events) - len(readable)
-        refused: list[Refusal] = []
-        for index, event in enumerate(events):
-            if why := event.message if isinstance(event, Unreadable) else self._apply(event):
-                refused.append({"index": index, "message": why})
-        accepted = len(events) - len(refused)
-        self.events_taken += accepted
-        self.events_refused += len(refused)
-        return {"accepted": accepted, "refused": refused}
+    def _work(self) -> None:
+        """Whatever arrived during one commit shares the next."""
+        due_s, is_closing = time.monotonic() + CHECKPOINT_EVERY_S, False
+        while not is_closing:
+            posts = []
+            with suppress(Empty):
+                posts.append(self._posts.get(timeout=max(due_s - time.monotonic(), 0)))
+            posts += [self._posts.get() for _ in range(self._posts.qsize())]
+            is_closing = None in posts
+            self._take([p for p in posts if p and p.receipt.set_running_or_notify_cancel()])
+            is_outgrown = self._journal and self._journal.wants_snapshot
+            if is_closing or is_outgrown or time.monotonic() >= due_s:
+                due_s = time.monotonic() + CHECKPOINT_EVERY_S
+                self._checkpoint()
 
-    def _apply(self, event: Mapping[str, Any]) -> str | None:
+    def _take(self, posts: Sequence[_Post]) -> None:
+        try:
+            if self._journal and posts:
+                self._write(self._journal, posts)
+            receipts = [self._apply(post.events, post.received_at) for post in posts]
+        except Exception as error:  # It is the senders' to hear, and this thread must go on.
+            for post in posts:
+                post.receipt.set_exception(error)
+            return
+        for post, receipt in zip(posts, receipts, strict=True):
+            self.events_taken += receipt["accepted"]
+            self.events_refused += len(receipt["refused"])
+            post.receipt.set_result(receipt)
+
+    def _write(self, journal: Journal, posts: Sequence[_Post]) -> None:
+        readable = [[e for e in post.events if not isinstance(e, Unreadable)] for post in posts]
+        count = sum(map(len, readable))
+        if not (count or self.storage_fault):
+            return
+        # After a fault, an empty post tries the size that failed: that is how health is checked.
+        least_bytes = 0 if count else self._failed_bytes
+        batches = [
+            Batch(post.received_at, to_json(events).ljust(least_bytes))
+            for post, events in zip(posts, readable, strict=True)
+        ]
+        try:
+            journal.append(batches, count)
+        except StorageError as error:
+            if not self.storage_fault:
+                log.error("%s: events are refused until it can", error)
+            self.storage_fault = str(error)
+            self._failed_bytes = max(len(batch.events) for batch in batches)
+            raise
+        if self.storage_fault:
+            log.info("the state file can be written again")
+            self.storage_fault = None
+
+    def _apply(self, events: Events, received_at: float) -> Receipt:
+        refused: list[Refusal] = []
+        fixes = []
+        for index, event in enumerate(events):
+            if isinstance(event, Unreadable):
+                self.unreadable_events += 1
+                refused.append({"index": index, "message": event.message})
+            elif why := self._tell(event):
+                refused.append({"index": index, "message": why})
+            elif event["type"] == "fix":
+                fixes.append(event)
+        self.area_watch.see(fixes, received_at)
+        return {"accepted": len(events) - len(refused), "refused": refused}
+
+    def _tell(self, event: Mapping[str, Any]) -> str | None:
         """Why the fleet refuses the event, if it does."""
         arguments = dict(event)
         tell = getattr(self.fleet, arguments.pop("type"))
@@ -92,29 +155,17 @@ class Intake:
             return "the service has a fault: see its log"
         return None
 
-    def _write(self, journal: Journal, batch: bytes) -> None:
-        try:
-            journal.append(batch)
-        except StorageError as error:
-            if not self.storage_fault:
-                log.error("%s: events are refused until it can", error)
-            self.storage_fault, self._failed_bytes = str(error), len(batch)
-            raise
-        if self.storage_fault:
-            log.info("the state file can be written again")
-            self.storage_fault = None
+    def _stored(self, batch: Batch) -> Events:
+        events: list[dict[str, Any]] = json.loads(batch.events)
+        if not all(hasattr(self.fleet, str(event.get("type"))) for event in events):
+            raise InputError("an event's type is unknown: it is damaged, or a later Dropoff's")
+        return events
 
-    def _replay(self, journal: Journal) -> None:
-        """The fleet refuses again whatever it refused the first time."""
+    def _checkpoint(self) -> None:
         try:
-            for batch in journal.batches():
-                for event in json.loads(batch):
-                    self._apply(event)
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise InputError("its events are damaged") from None
-
-    def _compact(self, journal: Journal) -> None:
-        try:
-            journal.replace(self.fleet.snapshot())
+            if self._journal:
+                self._journal.replace(self.fleet.snapshot())
         except StorageError as error:
             log.warning("%s: it keeps its events instead of a new snapshot", error)
+        except Exception:  # The events are safe, and this thread must go on.
+            log.exception("a snapshot met a fault")

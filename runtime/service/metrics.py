@@ -50,11 +50,12 @@ class _SidecarCollector(Collector):
             ("osrm_fallbacks", "Answers that did without OSRM.", sidecar.roads.fallbacks),
         ):
             yield CounterMetricFamily(f"dropoff_{name}", help_text, count)
-        for name, help_text, is_so in (
+        for name, help_text, value in (
             ("reload_failed", "1 if the last SIGHUP kept the old model.", sidecar.reload_failed),
-            ("state_failed", "1 if the state file cannot be written.", intake.storage_fault),
+            ("state_failed", "1 if the state file cannot be written.", bool(intake.storage_fault)),
+            ("outside_area_ratio", "Of recent fixes.", intake.area_watch.outside_share),
         ):
-            yield GaugeMetricFamily(f"dropoff_{name}", help_text, float(bool(is_so)))
+            yield GaugeMetricFamily(f"dropoff_{name}", help_text, float(value))
 
 
 def _by(label: str, name: str, help_text: str, values: Mapping[str, float]) -> Metric:
@@ -80,8 +81,6 @@ class Measured:
         self._count, self._time = cache(counts.labels), cache(times.labels)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
         route = scope["path"] if scope["path"] in self._paths else "other"
         began_s, status = time.perf_counter(), 500
 

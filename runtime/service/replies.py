@@ -33,8 +33,14 @@ def problem(status: int, message: str, headers: Mapping[str, str] | None = None)
     return Json(Problem(message=message), status, headers)
 
 
-class Health(TypedDict):
-    status: Literal["ok"]
+@_documented
+class Warned(TypedDict, total=False):
+    warning: str
+    """Only while most recent fixes are outside the model's area."""
+
+
+class Health(Warned):
+    status: Literal["ok", "degraded"]
 
 
 class Refusal(TypedDict):
@@ -42,7 +48,8 @@ class Refusal(TypedDict):
     message: str
 
 
-class Receipt(TypedDict):
+@_documented
+class Receipt(Warned):
     """Every event that is not listed as refused was taken."""
 
     accepted: int
@@ -53,7 +60,8 @@ class PredictReply(TypedDict):
     predictions: list[Prediction]
 
 
-class _AsOf(TypedDict):
+@_documented
+class _AsOf(Warned):
     now: float
 
 

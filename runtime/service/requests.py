@@ -1,11 +1,11 @@
 """What the routes take. These types check the shape; the library judges the values."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypeVar
 
 from fastapi import HTTPException
 from pydantic import (
@@ -15,6 +15,7 @@ from pydantic import (
     Field,
     PlainValidator,
     SkipValidation,
+    TypeAdapter,
     ValidationError,
     WrapValidator,
     with_config,
@@ -22,9 +23,11 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from ..dispatch.jobs import MAX_JOBS
-from .limits import MAX_BATCH, MAX_ID_CHARACTERS
+from .limits import MAX_BATCH, MAX_ID_CHARACTERS, MAX_OBJECT_KEYS
 
 _SPACE_FOR_PLUS = re.compile(r"(T[\d:.]+) (?=\d)")  # How "+01:00" arrives in a query.
+
+_Shape = TypeVar("_Shape")
 
 _BAD_TYPE = "type: give fix, trip_started, trip_ended, destination_known, unavailable or available"
 # In JSON's terms, where pydantic's own are Python's.
@@ -66,6 +69,7 @@ Time = Annotated[
     Field(description="Unix seconds, or ISO 8601 with an offset."),
 ]
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
+Ids = Annotated[list[Id], Field(fail_fast=True)]
 Point = Annotated[list[float], Field(min_length=2, max_length=2, description="Longitude first.")]
 
 # A misspelt key must not pass for one that was left out.
@@ -96,14 +100,36 @@ def describe(errors: Sequence[Any], *, skip: int = 0) -> str:
     return "; ".join(lines).encode(errors="replace").decode()
 
 
-def _or_unreadable(*, skip: int = 0) -> WrapValidator:
-    def read(value: object, validate: Callable[[object], object]) -> object:
-        try:
-            return validate(value)
-        except ValidationError as error:
-            return Unreadable(value, describe(error.errors(include_url=False), skip=skip))
+def _few_keys(value: object) -> object:
+    """pydantic would word a complaint of its own for each of a million unknown keys."""
+    if isinstance(value, dict) and len(value) > MAX_OBJECT_KEYS:
+        raise ValueError(f"most of its {len(value):,} keys are unknown")
+    return value
 
-    return WrapValidator(read)
+
+Narrow = Annotated[_Shape, BeforeValidator(_few_keys)]
+# Described, and left for `Items`. SkipValidation would cost its type its name in the description.
+_Item = Annotated[_Shape, WrapValidator(lambda item, _: item)]
+
+
+class Items:
+    """Checks a batch's items one by one, on any thread. FastAPI would hold up the event loop."""
+
+    def __init__(self, kind: Any, *, skip: int = 0) -> None:
+        self._validate, self._skip = TypeAdapter(kind).validator.validate_python, skip
+
+    def read(self, items: Iterable[object]) -> list[Any]:
+        """Each as its type, or as an `Unreadable`."""
+        return list(map(self._read, items))
+
+    def _read(self, item: object) -> Any:
+        try:
+            return self._validate(_few_keys(item))
+        except ValidationError as error:
+            errors = error.errors(include_url=False, include_context=False, include_input=False)
+            return Unreadable(item, describe(errors, skip=self._skip))
+        except ValueError as error:
+            return Unreadable(item, str(error))
 
 
 def _at_most(count: int, what: str) -> BeforeValidator:
@@ -181,13 +207,14 @@ class Available(_Event):
 Event = Annotated[
     Fix | TripStarted | TripEnded | DestinationKnown | Unavailable | Available,
     Discriminator("type"),
-    _or_unreadable(skip=1),
 ]
 
 
 @closed
 class EventsRequest(TypedDict):
-    events: Annotated[list[Event], Field(max_length=MAX_BATCH), _at_most(MAX_BATCH, "events")]
+    events: Annotated[
+        list[_Item[Event]], Field(max_length=MAX_BATCH), _at_most(MAX_BATCH, "events")
+    ]
 
 
 def _seconds_if_readable(value: object) -> object:
@@ -217,7 +244,7 @@ class Trip(_Ride):
 @closed
 class PredictRequest(TypedDict):
     trips: Annotated[
-        list[Annotated[Trip, _or_unreadable()]],
+        list[_Item[Trip]],
         Field(max_length=MAX_BATCH),
         _at_most(MAX_BATCH, "trips"),
     ]
@@ -231,6 +258,9 @@ class _Query(TypedDict):
 class RankRequest(_Place, _Query):
     limit: NotRequired[Annotated[int, Field(ge=0)] | None]
     """Give only so many of the first cabs."""
+    allowed: NotRequired[Ids | None]
+    """The only cabs to rank."""
+    excluded: NotRequired[Ids | None]
 
 
 @closed
@@ -241,16 +271,25 @@ class Job(_Place):
     requested_at: NotRequired[Time | None]
     pickup_at: NotRequired[Time | None]
     """For a booking."""
-    allowed: NotRequired[Annotated[list[Id], Field(fail_fast=True)] | None]
+    allowed: NotRequired[Ids | None]
     """The only cabs that may take the job."""
+    excluded: NotRequired[Ids | None]
+    """Cabs that may not, such as one that has declined it."""
+    priority: NotRequired[int | None]
+    """0 by default. Higher goes first."""
 
 
 @closed
 class AssignRequest(_Query):
     jobs: Annotated[
-        list[Annotated[Job, _or_unreadable()]],
+        list[_Item[Job]],
         Field(max_length=MAX_JOBS),
         _at_most(MAX_JOBS, "jobs"),
     ]
     empty_weight: NotRequired[float | None]
     """Higher saves empty driving, and makes customers wait longer."""
+    max_drive_s: NotRequired[float | None]
+    """No cab is sent further, except to a booking. 3600 if left out; null is no limit."""
+
+
+EVENTS, TRIPS, JOBS = Items(Event, skip=1), Items(Trip), Items(Job)

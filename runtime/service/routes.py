@@ -3,29 +3,30 @@
 Those that are not `async` run on worker threads, so that events go on arriving meanwhile.
 """
 
+import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from starlette.requests import ClientDisconnect
 
 from .. import Job, ModelError, Prediction, Step, Trip
 from ..core import status
 from ..core.clock import required_seconds
 from ..core.ids import id_text
-from ..dispatch.jobs import WAIT
-from ..dispatch.planning import EMPTY_WEIGHT
+from ..dispatch.steps import waiting
 from . import replies, requests
-from .bodies import JsonRoute
 from .replies import Json
-from .requests import Unreadable
+from .requests import Narrow, Unreadable
 from .sidecar import Sidecar
 from .traccar import TraccarRequest
 
 _RANKED = ("taxi_id", "arrival_s", "arrival_low_s", "arrival_high_s", "busy")
+_FEW_EVENTS = 1000  # Up to here, a batch is read too soon to hold up other requests.
 _Answer = TypeVar("_Answer")
 
 Now = Annotated[
@@ -33,26 +34,36 @@ Now = Annotated[
     Query(description="Unix seconds, or ISO 8601 with an offset. The server's clock by default."),
 ]
 
-router = APIRouter(prefix="/v1", route_class=JsonRoute)
+
+async def _no_stray_key(request: Request) -> None:
+    """FastAPI would ignore it, and a lost `now` gives a wrong answer."""
+    known = {field.alias for field in request.scope["route"].dependant.query_params}
+    if stray := request.query_params.keys() - known:
+        raise HTTPException(422, f"{min(stray):.40}: there is no such key in this query")
+
+
+router = APIRouter(prefix="/v1", dependencies=[Depends(_no_stray_key)])
 
 
 @router.post("/events", response_model=replies.Receipt)
-async def events(body: requests.EventsRequest, request: Request) -> Json:
+async def events(body: Narrow[requests.EventsRequest], request: Request) -> Json:
     """Tell the fleet what has happened, in any order. Sending an event twice does no harm."""
-    return Json(await _sidecar(request).intake.take(body["events"]))
+    sidecar, given, read = _sidecar(request), body["events"], requests.EVENTS.read
+    events = read(given) if len(given) <= _FEW_EVENTS else await asyncio.to_thread(read, given)
+    return _reply(sidecar, **await sidecar.intake.take(events))
 
 
 @router.post("/traccar", response_model=replies.Receipt)
 async def traccar(body: TraccarRequest, request: Request) -> Json:
     """Take one position as Traccar forwards it."""
     sidecar = _sidecar(request)
-    return Json(await sidecar.intake.take([sidecar.traccar.event(body)]))
+    return _reply(sidecar, **await sidecar.intake.take([sidecar.traccar.event(body)]))
 
 
 @router.post("/predict", response_model=replies.PredictReply)
-def predict(body: requests.PredictRequest, request: Request) -> Json:
+def predict(body: Narrow[requests.PredictRequest], request: Request) -> Json:
     """Answer trips that are given whole, in their order. The fleet plays no part."""
-    trips: list[Any] = body["trips"]
+    trips = requests.TRIPS.read(body["trips"])
     answers = _sidecar(request).predictor.predict_batch([Trip(**trip) for trip in _readable(trips)])
     return Json({"predictions": _in_order(trips, answers, _unreadable_trip)})
 
@@ -60,8 +71,8 @@ def predict(body: requests.PredictRequest, request: Request) -> Json:
 @router.get("/fleet", response_model=replies.FleetReply)
 def fleet(request: Request, now: Now = None) -> Json:
     """Every cab, with a prediction for those on a trip."""
-    now_s = _now_s(now)
-    return Json({"now": now_s, "cabs": _sidecar(request).intake.fleet.cabs(now=now_s)})
+    sidecar, now_s = _sidecar(request), _now_s(now)
+    return _reply(sidecar, now=now_s, cabs=sidecar.intake.fleet.cabs(now=now_s))
 
 
 @router.get("/cab", response_model=replies.CabReply, responses={404: {"model": replies.Problem}})
@@ -80,18 +91,17 @@ def cab(request: Request, taxi_id: str, now: Now = None) -> Json:
                 {key: values.item(0, place) for key, values in vars(likely).items()}
                 for place in np.flatnonzero(likely.probability[0] > 0)
             ]
-    return Json({"now": now_s, **asdict(found), "trace": trace, "likely_areas": areas})
+    return _reply(sidecar, now=now_s, **asdict(found), trace=trace, likely_areas=areas)
 
 
 @router.post("/rank", response_model=replies.RankReply)
-def rank(body: requests.RankRequest, request: Request) -> Json:
+def rank(body: Narrow[requests.RankRequest], request: Request) -> Json:
     """Busy and idle cabs, by how soon they could be at a pickup."""
     sidecar, now_s = _sidecar(request), _now_s(body.get("now"))
     forecast = sidecar.intake.fleet.forecast(now=now_s)
+    asked = _given(body, "latitude", "longitude", "allowed", "excluded")
     ranking, times_used = sidecar.roads.ask(
-        lambda roads: forecast.rank(
-            latitude=body["latitude"], longitude=body["longitude"], travel_times=roads
-        )
+        lambda roads: forecast.rank(**asked, travel_times=roads)
     )
     columns = (getattr(ranking, key)[: body.get("limit")].tolist() for key in _RANKED)
     cabs = [  # Spelt out, since dict(zip(...)) for each row is slower.
@@ -104,23 +114,47 @@ def rank(body: requests.RankRequest, request: Request) -> Json:
         }
         for name, s, low, high, busy in zip(*columns, strict=True)
     ]
-    return Json({"now": now_s, "cabs": cabs, **times_used})
+    return _reply(sidecar, now=now_s, cabs=cabs, **times_used)
 
 
 @router.post("/assign", response_model=replies.AssignReply)
-def assign(body: requests.AssignRequest, request: Request) -> Json:
+async def assign(body: Narrow[requests.AssignRequest], request: Request) -> Json:
     """Plan all waiting jobs. This changes no cab: post `unavailable` for each one that you send."""
-    sidecar, now_s = _sidecar(request), _now_s(body.get("now"))
-    given: list[Any] = body["jobs"]
-    jobs = [Job(**job) for job in _readable(given)]
-    weight = EMPTY_WEIGHT if (asked := body.get("empty_weight")) is None else asked
+    sidecar = _sidecar(request)
+    planning = asyncio.wrap_future(sidecar.planner.submit(_plan, sidecar, body))
+    plan, times_used = await _unless_abandoned(planning, request)
+    sidecar.latest_plan = plan
+    return _reply(sidecar, now=plan["now"], steps=plan["steps"], **times_used)
+
+
+def _plan(
+    sidecar: Sidecar, body: requests.AssignRequest
+) -> tuple[replies.PlanReply, replies.TimesUsed]:
+    given, now_s = requests.JOBS.read(body["jobs"]), _now_s(body.get("now"))
+    jobs = [Job(**_given(job, *job)) for job in _readable(given)]
+    settings = _given(body, "empty_weight")
+    if "max_drive_s" in body:
+        settings["max_drive_s"] = body["max_drive_s"]
     forecast = sidecar.intake.fleet.forecast(now=now_s)
     planned, times_used = sidecar.roads.ask(
-        lambda roads: forecast.assign(jobs, travel_times=roads, empty_weight=weight)
+        lambda roads: forecast.assign(jobs, travel_times=roads, **settings)
     )
     steps = _in_order(given, planned, _unreadable_job)
-    sidecar.latest_plan = {"now": now_s, "jobs": list(map(_pickup, steps, given)), "steps": steps}
-    return Json({"now": now_s, "steps": steps, **times_used})
+    return {"now": now_s, "jobs": list(map(_pickup, steps, given)), "steps": steps}, times_used
+
+
+async def _unless_abandoned(work: asyncio.Future[_Answer], request: Request) -> _Answer:
+    """If the client hangs up, work that has not begun never does."""
+    hang_up = asyncio.ensure_future(request.receive())  # Nothing else can follow the body.
+    try:
+        either: list[asyncio.Future[Any]] = [work, hang_up]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            raise ClientDisconnect
+        return work.result()
+    finally:
+        work.cancel()
+        hang_up.cancel()
 
 
 @router.get("/plan", response_model=replies.PlanReply)
@@ -134,9 +168,9 @@ def supply(request: Request, within_s: float = 300, now: Now = None) -> Json:
     """In each zone of `--zones`, the cabs idle now and those expected to be free in `within_s`."""
     sidecar, now_s = _sidecar(request), _now_s(now)
     if not sidecar.zones:
-        return Json({"now": now_s, "zones": []})
+        return _reply(sidecar, now=now_s, zones=[])
     found = sidecar.intake.fleet.forecast(now=now_s).supply(sidecar.zones, within_s=within_s)
-    return Json({"now": now_s, "zones": [zone._asdict() for zone in found]})
+    return _reply(sidecar, now=now_s, zones=[zone._asdict() for zone in found])
 
 
 @router.get("/zones", response_model=replies.ZonesReply)
@@ -154,7 +188,7 @@ def zones(request: Request) -> Json:
 def stats(request: Request, now: Now = None) -> Json:
     """The fleet's counts, and how the predictions for trips that have ended really did."""
     sidecar, now_s = _sidecar(request), _now_s(now)
-    return Json({"now": now_s, **asdict(sidecar.stats(now_s)), "model": sidecar.predictor.info})
+    return _reply(sidecar, now=now_s, **asdict(sidecar.stats(now_s)), model=sidecar.predictor.info)
 
 
 def _sidecar(request: Request) -> Sidecar:
@@ -162,8 +196,17 @@ def _sidecar(request: Request) -> Sidecar:
     return sidecar
 
 
+def _reply(sidecar: Sidecar, **content: Any) -> Json:
+    return Json({**content, **sidecar.warning})
+
+
 def _now_s(now: float | None) -> float:
     return time.time() if now is None else required_seconds(now)
+
+
+def _given(body: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """Those that are neither left out nor null, so that the library's defaults hold."""
+    return {key: body[key] for key in keys if body.get(key) is not None}
 
 
 def _readable(items: Sequence[Any]) -> list[Any]:
@@ -178,18 +221,14 @@ def _in_order(
     return [refuse(item) if isinstance(item, Unreadable) else next(remaining) for item in items]
 
 
-def _blank(kind: Any, item: Unreadable, labels: Sequence[str], **known: str) -> Any:
-    values = {field.name: None for field in fields(kind)}
-    ids = {key: id_text(item.label(key)) for key in labels}
-    return kind(**{**values, **ids, **known, "message": item.message})
+def _unreadable_trip(item: Unreadable) -> Prediction:
+    values: dict[str, Any] = {field.name: None for field in fields(Prediction)}
+    values |= {key: id_text(item.label(key)) for key in ("trip_id", "taxi_id")}
+    return replace(Prediction(**values), status=status.MALFORMED, message=item.message)
 
 
-def _unreadable_trip(item: Unreadable) -> Any:
-    return _blank(Prediction, item, ("trip_id", "taxi_id"), status=status.MALFORMED)
-
-
-def _unreadable_job(item: Unreadable) -> Any:
-    return _blank(Step, item, ("job_id",), action=WAIT)
+def _unreadable_job(item: Unreadable) -> Step:
+    return waiting(id_text(item.label("job_id")), item.message)
 
 
 def _pickup(step: Step, job: Any) -> replies.PlannedJob:

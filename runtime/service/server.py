@@ -1,24 +1,34 @@
-"""The process: its socket, its signals and its log."""
+"""The process: its socket, its connections, its signals and its log."""
 
 import asyncio
+import gc
 import logging
+import os
 import signal
 import socket
+import sys
+import threading
+import time
 import traceback
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any, cast
 
 import anyio.to_thread
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ..core.errors import InputError
 from .guard import is_loopback
-from .sidecar import Sidecar
+from .limits import MAX_HEAD_BYTES
 
 _QUERIES_AT_ONCE = 4  # Each holds a forecast of the whole fleet.
 _GRACE_S = 10
 _KEEP_ALIVE_S = 75  # Longer than clients' and proxies' own, so that they are the ones to hang up.
+_OPEN_FILES = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 1024
+_MAX_CONNECTIONS = min(_OPEN_FILES, 1024) * 3 // 4
+_SWITCH_S = 0.001  # A commit waits for the GIL a dozen times, and Python's default is 0.005.
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +53,49 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(app: ASGIApp, listener: socket.socket, sidecar: Sidecar) -> None:
+class _Connection(H11Protocol):
+    """When there are too many, the one that has been quiet the longest makes way.
+
+    uvicorn keeps a silent connection for ever, and its own limit turns the newcomer away. This
+    builds on h11 because httptools bounds no header, and loses the body of an offer of HTTP/2.
+    """
+
+    heard_s = 0.0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.heard_s = time.monotonic()
+        self.timeout_keep_alive_task = self.loop.call_later(_KEEP_ALIVE_S, transport.close)
+        if len(self.connections) > _MAX_CONNECTIONS:
+            others = cast(set[_Connection], self.connections)
+            quietest = min(others, key=lambda one: (one.awaits_answer, one.heard_s))
+            others.discard(quietest)
+            quietest.transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        self.heard_s = time.monotonic()
+        super().data_received(data)
+
+    @property
+    def awaits_answer(self) -> bool:
+        if not self.cycle or self.flow.write_paused:
+            return False
+        return not (self.cycle.more_body or self.cycle.response_started)
+
+
+def serve(
+    app: ASGIApp, listener: socket.socket, hangups: SimpleQueue[int], reload: Callable[[], None]
+) -> None:
     """Until SIGTERM or SIGINT, and then until the requests under way are answered."""
     config = uvicorn.Config(
         app,
         interface="asgi3",
         lifespan="off",
+        http=_Connection,
+        h11_max_incomplete_event_size=MAX_HEAD_BYTES,
         ws="none",
         log_config=None,
-        log_level="warning",
+        log_level="error",  # It warns of every request from Java, and of every stranger's junk.
         access_log=False,  # A query can name a cab.
         proxy_headers=False,
         server_header=False,
@@ -62,21 +106,26 @@ def serve(app: ASGIApp, listener: socket.socket, sidecar: Sidecar) -> None:
     # uvicorn raises the signal again once it has stopped, which would skip the last snapshot.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
+    sys.setswitchinterval(_SWITCH_S)
+    gc.freeze()  # Or each full collection would hold every thread up, to look at the libraries.
+
+    def reload_at_each_hangup() -> None:
+        while hangups.get():
+            reload()
 
     async def run() -> None:
         anyio.to_thread.current_default_thread_limiter().total_tokens = _QUERIES_AT_ONCE
-        if hasattr(signal, "SIGHUP"):
-            asyncio.get_running_loop().add_signal_handler(
-                signal.SIGHUP, reloader.submit, sidecar.reload
-            )
         log.info("listening on %s", url_of(listener))
         await server.serve([listener])
 
-    with (
-        ThreadPoolExecutor(1) as reloader,
-        asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
-    ):
-        runner.run(run())
+    reloader = threading.Thread(target=reload_at_each_hangup, name="reload")
+    reloader.start()
+    try:
+        with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+            runner.run(run())
+    finally:
+        hangups.put(0)
+        reloader.join()
 
 
 def start_log() -> None:

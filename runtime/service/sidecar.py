@@ -1,14 +1,16 @@
 """All that one running service holds."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .. import FleetStats, Job, ModelError, Predictor
 from ..dispatch.zones import Zones
+from ..engine.same_city import check_successor
 from ..predictor import model_of
 from .intake import Intake
-from .replies import PlanReply
+from .replies import PlanReply, Warned
 from .roads import Roads
 from .traccar import Traccar
 
@@ -25,6 +27,14 @@ class Sidecar:
     traccar: Traccar
     latest_plan: PlanReply = field(default_factory=lambda: PlanReply(now=None, jobs=[], steps=[]))
     reload_failed: bool = False
+    # Plans take turns on a thread of their own, and so hold up no other query.
+    planner: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+
+    @property
+    def warning(self) -> Warned:
+        """What every reply about the fleet must add."""
+        text = self.intake.area_watch.warning
+        return {"warning": text} if text else {}
 
     def stats(self, now_s: float) -> FleetStats:
         stats = self.intake.fleet.stats(now=now_s)
@@ -43,8 +53,7 @@ class Sidecar:
             log.info("now serving the model %s", self.predictor.info.id)
 
     def _check(self, candidate: Predictor) -> None:
-        if not candidate.info.area.holds_one(_middle(self.predictor)):
-            raise ModelError("the new one is of another city")
+        check_successor(model_of(self.predictor).spec, model_of(candidate).spec)
         if (fault := planning_fault(candidate)) and not planning_fault(self.predictor):
             raise ModelError(fault)
         if model_of(self.predictor).takes_destinations:

@@ -5,11 +5,11 @@ import re
 import subprocess
 
 from ...helpers import ROOT
-from .sidecar import Service
+from .sidecar import TOKEN, Service
 
 
 def test_a_generated_typescript_client_sends_events_and_gets_a_plan():
-    with Service(token="for-typescript") as service:
+    with Service(token=TOKEN) as service:
         done = subprocess.run(
             ["npm", "start"],
             cwd=ROOT / "examples" / "typescript",

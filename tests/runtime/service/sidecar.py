@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -15,8 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from runtime import Fleet, Predictor
-from runtime.predictor import model_of
+from runtime import Fleet
 
 from ...helpers import ROOT
 
@@ -26,7 +26,7 @@ START = 1_408_039_000
 NOW = START + 310
 PICKUP = {"latitude": 41.1486, "longitude": -8.5857}
 AIRPORT = {"latitude": 41.237, "longitude": -8.67}
-TAKES_DESTINATIONS = model_of(Predictor()).takes_destinations
+TOKEN = "a-token-for-these-tests"
 ZONES = {
     "type": "FeatureCollection",
     "features": [
@@ -61,14 +61,17 @@ class Reply:
 class Service:
     """`python -m runtime.serve ARGUMENTS` on a loopback port of its own, killed on leaving."""
 
-    def __init__(self, *arguments, token=None):
+    def __init__(self, *arguments, token=None, home=None):
         self.token, self._folder = token, tempfile.TemporaryDirectory()
+        environment = {key: value for key, value in os.environ.items() if key != "DROPOFF_TOKEN"}
+        # The default state file must never be the user's own.
+        environment |= dict.fromkeys(("HOME", "XDG_STATE_HOME"), str(home or self._folder.name))
         self._log = Path(self._folder.name) / "log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "runtime.serve", "--port", "0", *map(str, arguments)],
                 cwd=ROOT,
-                env=os.environ | {"DROPOFF_TOKEN": token or ""},
+                env=environment | ({"DROPOFF_TOKEN": token} if token else {}),
                 stdout=log,
                 stderr=log,
             )
@@ -135,6 +138,18 @@ class Service:
         return {name: float(value) for name, _, value in samples}
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def until(condition, timeout_s=120):
+    deadline_s = time.monotonic() + timeout_s
+    while not condition():
+        assert time.monotonic() < deadline_s, "it never happened"
+        time.sleep(0.02)
+
+
 def event(kind, taxi_id, time=START, **fields):
     return {"type": kind, "taxi_id": taxi_id, "time": time, **fields}
 
@@ -163,7 +178,7 @@ def morning(cabs=12, start=START):
             )
     return [
         *events,
-        *[event("destination_known", "cab 1", start + 60, **AIRPORT)] * TAKES_DESTINATIONS,
+        event("destination_known", "cab 1", start + 60, **AIRPORT),
         event("unavailable", "cab 2", start + 60),
         event("unavailable", "cab 3", start + 60),
         event("available", "cab 3", start + 120),

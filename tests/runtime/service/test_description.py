@@ -10,7 +10,7 @@ import time
 import pytest
 
 from ...helpers import ROOT
-from .sidecar import ZONES, Service, morning
+from .sidecar import TOKEN, ZONES, Service, morning
 
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
@@ -23,7 +23,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_its_schema(tmp_path
     zones = tmp_path / "zones.geojson"
     zones.write_text(json.dumps(ZONES))
     options = ["--zones", zones, "--state", tmp_path / "fleet.db", "--traccar-meter", "in1"]
-    with Service(*options, token="fuzz") as service:
+    with Service(*options, token=TOKEN) as service:
         service.send(morning(start=time.time() - 300))
         arguments = (
             f"run {service.url}/openapi.json --checks {CHECKS} --phases examples,fuzzing --seed 1 "
@@ -36,7 +36,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_its_schema(tmp_path
                 "schemathesis.cli",
                 *arguments.split(),
                 "-H",
-                "Authorization: Bearer fuzz",
+                f"Authorization: Bearer {TOKEN}",
             ],
             cwd=tmp_path,
             capture_output=True,
@@ -45,7 +45,10 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_its_schema(tmp_path
         assert done.returncode == 0, done.stdout + done.stderr + service.log
         assert "ERROR" not in service.log
         answered = {name for name in service.metrics() if 'status="200"' in name}
-        assert len(answered) >= len(service.ask("/openapi.json")["paths"])
+        description = service.ask("/openapi.json")
+        assert len(answered) >= len(description["paths"])
+        # Generated clients name their classes after these.
+        assert {"Fix", "Job", "Step", "Trip"} <= description["components"]["schemas"].keys()
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")

@@ -12,7 +12,7 @@ import pytest
 
 from ...browser import chromium, page  # noqa: F401
 from ...helpers import command
-from .sidecar import NOW, PICKUP, START, ZONES, Service, event, fix, morning
+from .sidecar import NOW, PICKUP, START, TOKEN, ZONES, Service, event, fix, morning, until
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
@@ -45,6 +45,14 @@ def opened(tab, service, now=NOW):
 
 def poll_now(tab):
     tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def tab_to(tab, selector):
+    for _ in range(200):
+        if tab.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return
+        tab.keyboard.press("Tab")
+    pytest.fail(f"the Tab key never reaches {selector}")
 
 
 def rows(tab, table):
@@ -86,10 +94,9 @@ def test_it_shows_the_fleet_the_plan_and_the_model_from_our_server_alone(page, s
 
 
 def test_supply_is_shown_for_each_zone(tab, service):
-    reply = service.request(f"/v1/supply?within_s=300&now={NOW}")
-    if reply.status == 409:
-        pytest.skip("the bundled model has format 1")
-    texts = [f"{z['name']}{z['idle']}{z['expected']:.1f}" for z in reply.json["zones"]]
+    zones = service.ask(f"/v1/supply?within_s=300&now={NOW}")["zones"]
+    assert len(zones) == 2
+    texts = [f"{z['name']}{z['idle']}{z['expected']:.1f}" for z in zones]
     expect(rows(tab, "zones")).to_have_text(texts)
 
 
@@ -154,6 +161,10 @@ def test_an_empty_map_says_why_and_the_whole_fleet_includes_its_outliers(page): 
         poll_now(page)
         expect(page.get_by_role("status")).to_contain_text("latitude and longitude are swapped")
 
+        service.ask("/v1/events", {"events": [fix("abroad", NOW, latitude=0, longitude=0)]})
+        poll_now(page)
+        expect(page.get_by_role("status")).to_contain_text("2 of the last 3 fixes are outside")
+
         service.send([*(fix(n, NOW) for n in range(30)), fix("far", NOW, latitude=41.55)])
         poll_now(page)
         scale = page.locator(".leaflet-control-scale")
@@ -164,8 +175,7 @@ def test_an_empty_map_says_why_and_the_whole_fleet_includes_its_outliers(page): 
 
 
 def test_the_keyboard_alone_ranks_a_place_and_opens_a_cab(tab):
-    while not tab.evaluate("document.activeElement.id === 'map'"):
-        tab.keyboard.press("Tab")
+    tab_to(tab, "#map")
     expect(tab.get_by_text("Arrows move the map")).to_be_visible()
     with tab.expect_response("**/v1/rank") as reply:
         tab.keyboard.press("Enter")
@@ -173,8 +183,7 @@ def test_the_keyboard_alone_ranks_a_place_and_opens_a_cab(tab):
     expect(rows(tab, "ranking")).to_contain_text([cab["taxi_id"] for cab in ranked])
     expect(rows(tab, "ranking").first).to_contain_text(re.compile(r"\d–\d+ min$"))  # noqa: RUF001
 
-    while not tab.evaluate("document.activeElement.matches('#ranking button')"):
-        tab.keyboard.press("Tab")
+    tab_to(tab, "#ranking button")
     with tab.expect_response("**/v1/fleet*"):
         poll_now(tab)  # New answers must not take the focus away.
     tab.keyboard.press("Enter")
@@ -195,9 +204,9 @@ def test_a_tablet_fits_it_and_a_tap_ranks_a_place(chromium, service):  # noqa: F
 
 
 def test_it_asks_for_the_token_waits_for_cabs_and_outlives_the_server(page):  # noqa: F811
-    with Service(token="secret") as first:
+    with Service(token=TOKEN) as first:
         page.goto(f"{first.url}/?now={NOW}")
-        for token in ("wrong", "secret"):
+        for token in ("wrong", TOKEN):
             page.get_by_label("needs its token").fill(token)
             page.keyboard.press("Enter")
             if token == "wrong":
@@ -207,11 +216,11 @@ def test_it_asks_for_the_token_waits_for_cabs_and_outlives_the_server(page):  # 
         first.send(morning())
         poll_now(page)
         expect(page.locator("#notice")).to_be_hidden()
-        assert "secret" not in page.url
+        assert TOKEN not in page.url
 
     poll_now(page)
     expect(page.get_by_role("status")).to_contain_text("Lost the server")
-    with Service("--port", first.port, token="secret") as second:
+    with Service("--port", first.port, token=TOKEN) as second:
         second.send([fix("back", NOW, occupied=True)])
         expect(rows(page, "cabs")).to_have_text([re.compile("^back")])
         expect(page.locator("#notice")).to_be_hidden()
@@ -227,23 +236,21 @@ def test_the_demo_is_labelled_and_tiles_come_from_where_they_were_asked(page):  
             lambda route: route.fulfill(body=blank, content_type="image/svg+xml"),
         )
         options = "--demo", "--tiles", tiles, "--tiles-credit", MARKUP
-        with Service(*options, token="secret") as demo:
-            while (demo.ask("/v1/plan")["now"] or 0) < time.time() - 30:
-                assert "missed a step" not in demo.log
-                time.sleep(0.2)
+        with Service(*options, token=TOKEN) as demo:
+            until(lambda: (demo.ask("/v1/plan")["now"] or 0) > time.time() - 30)
             stats = demo.ask("/v1/stats")
             assert min(stats["cabs"][state] for state in ("busy", "unavailable")) > 5
             assert (stats["events_refused"], stats["trips_scored"] > 50) == (0, True)
 
             page.goto(demo.url)
-            page.get_by_label("needs its token").fill("secret")
+            page.get_by_label("needs its token").fill(TOKEN)
             page.keyboard.press("Enter")
             expect(page.get_by_text("Demo: simulated cabs and jobs")).to_be_visible()
             expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
             expect(page.locator(".leaflet-control-attribution")).to_have_text(MARKUP)
             expect(page.locator(".label.zone")).to_contain_text(["Baixa"])
             demo.process.terminate()
-            assert demo.process.wait() == 0
+            assert demo.process.wait(120) == 0
             assert "missed a step" not in demo.log
 
 
@@ -256,6 +263,7 @@ def test_the_demo_is_labelled_and_tiles_come_from_where_they_were_asked(page):  
             "--tiles must be like",
         ),
         (["--demo", "--state", "never-made.db"], "made-up cabs"),
+        (["--no-state", "--state", "never-made.db"], "contradict"),
     ],
 )
 def test_options_that_cannot_work_are_refused(options, words):

@@ -14,7 +14,6 @@ from .sidecar import (
     NOW,
     PICKUP,
     START,
-    TAKES_DESTINATIONS,
     ZONES,
     Service,
     as_json,
@@ -24,10 +23,10 @@ from .sidecar import (
     morning,
 )
 
-needs_format_2 = pytest.mark.skipif(not TAKES_DESTINATIONS, reason="the model has format 1")
 JOBS = [
     {"job_id": "a", **PICKUP, "requested_at": NOW - 60},
     {"job_id": 2, "latitude": 41.16, "longitude": -8.63, "allowed": ["cab 0", "cab 3"]},
+    {"job_id": "urgent", **PICKUP, "priority": 2, "excluded": ["cab 5", "cab 11"]},
     {"job_id": "booked", **PICKUP, "pickup_at": NOW + 1800},
     {"job_id": "swapped", "latitude": -8.6, "longitude": 41.15},
     {"job_id": "no place", "latitude": 95.5, "longitude": 0.5},
@@ -90,9 +89,22 @@ def test_rank(service, fleet):
     reply = service.ask("/v1/rank", {**PICKUP, "now": NOW})
     assert reply == {"now": NOW, "cabs": expected, "travel_times": "model", "message": None}
     assert service.ask("/v1/rank", {**PICKUP, "now": NOW, "limit": 2})["cabs"] == expected[:2]
+    names = [cab["taxi_id"] for cab in expected]
+    choice = {"allowed": names[2:6], "excluded": names[:3]}
+    assert service.ask("/v1/rank", {**PICKUP, "now": NOW, **choice})["cabs"] == expected[3:6]
 
 
-@pytest.mark.parametrize("setting", [{}, {"empty_weight": 0}, {"empty_weight": 8}])
+def test_null_stands_for_a_key_left_out(service):
+    unset = dict.fromkeys(["requested_at", "pickup_at", "allowed", "excluded", "priority"])
+    asked = {"jobs": [{"job_id": "a", **PICKUP}], "now": NOW}
+    in_full = {"jobs": [asked["jobs"][0] | unset], "now": NOW, "empty_weight": None}
+    assert service.ask("/v1/assign", in_full) == service.ask("/v1/assign", asked)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{}, {"empty_weight": 0}, {"empty_weight": 8}, {"max_drive_s": 60}, {"max_drive_s": None}],
+)
 def test_assign(service, fleet, setting):
     steps = fleet.forecast(now=NOW).assign([Job(**job) for job in JOBS], **setting)
     assert service.ask("/v1/assign", {"jobs": JOBS, "now": NOW, **setting})["steps"] == as_json(
@@ -103,7 +115,6 @@ def test_assign(service, fleet, setting):
     assert plan["jobs"][0] == {"job_id": "a", **PICKUP}
 
 
-@needs_format_2
 def test_supply_zones_and_stats(service, fleet, porto):
     supply = fleet.forecast(now=NOW).supply(Zones(ZONES), within_s=600)
     assert service.ask(f"/v1/supply?within_s=600&now={NOW}")["zones"] == [
@@ -115,7 +126,6 @@ def test_supply_zones_and_stats(service, fleet, porto):
     assert service.ask(f"/v1/stats?now={NOW}") == expected
 
 
-@needs_format_2
 def test_predict(service, porto):
     trips = [
         {"points": TRACE, "trip_id": 1, "taxi_id": 20000589, "start_time": START, "call_type": "C"},
@@ -165,6 +175,7 @@ def test_spellings_of_a_time(service, now):
         ("/v1/assign", {"jobs": [], "empty_weight": -1}, 422, "empty_weight"),
         ("/v1/events", fix("7"), 422, "events: this is needed"),
         ("/v1/events", [fix("7")], 422, "a JSON object"),
+        ("/v1/events", "", 400, "a JSON object"),
         ("/v1/events", '{"events": [', 400, "not JSON"),
         ("/v1/events", "[" * 100_000, 400, "body"),
         ("/v1/events", None, 405, "Not Allowed"),
@@ -189,7 +200,7 @@ def test_a_bad_trip_or_job_gets_its_own_answer(service):
     first, good, last = service.ask("/v1/assign", {"jobs": jobs, "now": NOW})["steps"]
     assert (first["job_id"], first["action"], first["message"][:9]) == ("x", "wait", "latitude:")
     assert [good] == service.ask("/v1/assign", {"jobs": JOBS[:1], "now": NOW})["steps"]
-    assert (last["job_id"], last["action"]) == (None, "wait")
+    assert (last["job_id"], last["action"], last["reason"]) == (None, "wait", "give a JSON object")
 
 
 def test_a_bad_event_is_refused_alone(scratch):
@@ -218,6 +229,29 @@ def test_a_bad_event_is_refused_alone(scratch):
         assert words in refusal["message"]
     assert {"7", "first"} <= {c["taxi_id"] for c in scratch.ask(f"/v1/fleet?now={START}")["cabs"]}
     assert scratch.ask("/v1/stats")["events_refused"] == before + len(bad)
+
+
+def test_another_citys_fixes_are_said_aloud_until_they_stop():
+    san_francisco = {"latitude": 37.77, "longitude": -122.42}
+    asked = [("/v1/rank", PICKUP), ("/v1/assign", {"jobs": JOBS}), ("/v1/events", {"events": []})]
+    asked += [(f"/v1/{name}", None) for name in ("fleet", "stats", "supply")] + [("/healthz", None)]
+    with Service() as service:
+        assert "of Porto: for the city at 41.15 N 8.61 W, time zone Europe/Lisbon" in service.log
+        service.send([fix(1), fix(2, **san_francisco)])
+        receipt = service.ask("/v1/events", {"events": [fix(3, **san_francisco)]})
+        assert receipt["accepted"] == 1
+        assert "2 of the last 3 fixes are outside" in receipt["warning"]
+        assert "check --model" in receipt["warning"]
+        assert {service.ask(*request)["warning"] for request in asked} == {receipt["warning"]}
+        assert service.ask("/healthz")["status"] == "degraded"
+        assert service.metrics()["dropoff_outside_area_ratio"] == pytest.approx(2 / 3)
+
+        swapped = [fix(4, START + n, latitude=-8.61, longitude=41.15) for n in range(600)]
+        assert "look swapped" in service.ask("/v1/events", {"events": swapped})["warning"]
+        assert service.log.count("WARNING") == service.log.count("outside the model's area") == 1
+        service.send([fix(1, START + n) for n in range(250)])
+        assert not [request for request in asked if "warning" in service.ask(*request)]
+        assert service.ask("/healthz") == {"status": "ok"}
 
 
 def test_ids_are_text(scratch):

@@ -5,11 +5,9 @@ import re
 import pytest
 
 from ...helpers import command, python
-from .sidecar import NOW, PICKUP, START, Service, event, fix, morning
+from .sidecar import NOW, PICKUP, START, TOKEN, Service, event, fix, morning
 
-TOKEN = "a-token-for-these-tests"
 OPEN = {"/healthz"}
-MB = 1 << 20
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +37,15 @@ def test_it_listens_on_loopback_and_says_that_nothing_is_kept(open_service):
     assert "nothing is kept" in open_service.log
 
 
-@pytest.mark.parametrize("token", ["", "  "])
-@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "0"])
-def test_it_refuses_to_listen_elsewhere_without_a_token(monkeypatch, host, token):
+@pytest.mark.parametrize("token", ["", "  ", "x", "x" * 15, " x" + " " * 20])
+def test_it_refuses_to_start_on_a_blank_or_short_token(monkeypatch, token):
     monkeypatch.setenv("DROPOFF_TOKEN", token)
+    monkeypatch.delattr("socket.create_server")
+    command("runtime.serve", "--port", 0).assert_refused("at least 16", "openssl rand")
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "0"])
+def test_it_refuses_to_listen_elsewhere_without_a_token(monkeypatch, host):
     monkeypatch.delattr("socket.create_server")  # A broken refusal must not open a port.
     command("runtime.serve", "--host", host, "--port", 0).assert_refused("set DROPOFF_TOKEN")
 
@@ -133,7 +136,7 @@ def test_a_foreign_name_for_loopback_is_refused(open_service, locked):
         assert locked.request("/v1/fleet", None, headers).status == 200  # As behind a proxy.
 
 
-@pytest.mark.parametrize("header", ["X-Forwarded-For", "Forwarded"])
+@pytest.mark.parametrize("header", ["X-Forwarded-For", "Forwarded", "X-Real-IP", "Via"])
 def test_a_proxy_does_not_open_it_to_the_network_without_a_token(open_service, locked, header):
     open_service.request("/v1/fleet", None, {header: "unknown"}).assert_refused(403, "a proxy")
     assert locked.request("/v1/fleet", None, {header: "unknown"}).status == 200
@@ -146,24 +149,6 @@ def test_its_own_page_is_answered(open_service, name):
     assert reply.status == 200
     assert reply.headers["Cache-Control"] == "no-store"
     assert reply.headers["Cross-Origin-Resource-Policy"] == "same-origin"
-
-
-def test_a_large_body_is_refused_before_it_is_sent(open_service):
-    reply = open_service.request("/v1/events", b"", {"Content-Length": str(32 * MB + 1)})
-    reply.assert_refused(413, "32 MB")
-
-
-def test_a_large_body_of_no_stated_length_is_refused(open_service):
-    open_service.request("/v1/events", (b" " * MB for _ in range(33))).assert_refused(413, "32 MB")
-
-
-@pytest.mark.parametrize(
-    ("path", "key", "limit"),
-    [("events", "events", 100_000), ("predict", "trips", 100_000), ("assign", "jobs", 5_000)],
-)
-def test_a_large_batch_is_refused(open_service, path, key, limit):
-    reply = open_service.request(f"/v1/{path}", {key: [0] * (limit + 1)})
-    reply.assert_refused(413, f"at most {limit:,} {key}")
 
 
 def test_the_limit_on_cabs():

@@ -1,26 +1,40 @@
 """The state file and the signals."""
 
-import asyncio
 import http.client
 import itertools
 import json
 import random
+import re
 import shutil
 import signal
 import sqlite3
 import stat
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from runtime import Fleet
 from runtime.predictor import BUNDLED_MODEL
 
 from ...helpers import ROOT, TINY_MODEL, command
-from .sidecar import NOW, PICKUP, START, Service, as_json, event, fix, fleet_of, morning
+from ..relabelled import relabelled
+from .sidecar import (
+    NOW,
+    PICKUP,
+    START,
+    Service,
+    as_json,
+    event,
+    fix,
+    fleet_of,
+    free_port,
+    morning,
+    until,
+)
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 SAMPLE = ROOT / "reference" / "state-1"
@@ -71,6 +85,59 @@ def test_kill_at_random_moments_loses_no_acknowledged_event(state):
         assert database.execute("SELECT count(*) FROM snapshot").fetchone() == (1,)
 
 
+def test_each_port_keeps_its_fleet_with_no_option(tmp_path):
+    def serving(port, *options):
+        return Service("--port", port, *options, home=tmp_path)
+
+    with serving(port := free_port()) as first, serving(free_port()) as second:
+        first.send([fix("first")])
+        second.send([fix("second")])
+        assert f"keeping the fleet in {tmp_path}/dropoff/fleet-{port}.db\n" in first.log
+    assert stat.S_IMODE((tmp_path / "dropoff").stat().st_mode) == 0o700
+    with serving(port) as again:
+        assert taxi_ids(again) == {"first"}
+
+
+@pytest.mark.parametrize("options", [["--no-state"], ["--demo"], ["--port", 0]], ids=str)
+def test_what_keeps_nothing(tmp_path, options):
+    with Service("--port", free_port(), *options, home=tmp_path) as service:
+        service.send([fix("7")])
+        assert "nothing is kept" in service.log
+    assert not list(tmp_path.rglob("*.db*"))
+
+
+def test_a_state_folder_that_cannot_be_written_stops_it(tmp_path, monkeypatch):
+    (blocked := tmp_path / "a file").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(blocked))
+    result = command("runtime.serve", "--port", free_port())
+    result.assert_refused(str(blocked), "cannot be written", "--state FILE", "--no-state")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_another_citys_state_stops_it(state, version):
+    shutil.copy(ROOT / "reference" / f"state-{version}" / "fleet.db", state)
+    before = state.read_bytes()
+    result = command("runtime.serve", "--port", 0, "--state", state, "--model", TINY_MODEL)
+    result.assert_refused(str(state), "another city's, at 41.1", "--model", "--state FILE")
+    assert state.read_bytes() == before
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_receipt_waits_for_the_disk(state, tmp_path):
+    with Service("--state", state) as service:
+        calls, pid = tmp_path / "calls", service.process.pid
+        watch = f"strace -f -y -e trace=fsync,fdatasync,write,writev,sendto -p {pid} -o"
+        with subprocess.Popen([*watch.split(), calls], stderr=subprocess.PIPE, text=True) as strace:
+            try:
+                if "attached" not in (said := strace.stderr.readline()):
+                    pytest.skip(said)
+                service.send([fix("7")])
+                until(lambda: "200 OK" in calls.read_text())
+            finally:
+                strace.terminate()
+    assert re.search(r"sync\(\d+<[^>]*fleet\.db>.*200 OK", calls.read_text(), re.DOTALL)
+
+
 def test_a_stop_and_a_kill_change_no_answer(state, porto):
     events = morning()
     with Service("--state", state) as service:
@@ -81,7 +148,7 @@ def test_a_stop_and_a_kill_change_no_answer(state, porto):
         assert service.process.wait(120) == 0
         assert service.log.splitlines()[-1] == "INFO stopped"
         assert "nothing is kept" not in service.log
-    assert list(state.parent.iterdir()) == [state]
+    assert [path for path in state.parent.iterdir() if path.stat().st_size] == [state]
     with Service("--state", state) as service:
         service.send(events[100:])
     with Service("--state", state) as service:
@@ -115,11 +182,12 @@ def test_a_full_disk_is_an_error_and_passes(state):
         resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     with Service("--state", state) as service:
-        allow(200_000)
-        replies = {str(n): service.request("/v1/events", {"events": [fix(n)]}) for n in range(100)}
+        allow(40_000)
+        names = [f"{number:x>250}" for number in range(100)]
+        replies = {name: service.request("/v1/events", {"events": [fix(name)]}) for name in names}
         kept = {name for name, reply in replies.items() if reply.status == 200}
         assert 0 < len(kept) < 100
-        replies["99"].assert_refused(503, "state file cannot be written")
+        replies[names[-1]].assert_refused(503, "state file cannot be written")
         service.request("/healthz").assert_refused(503, "state file")
         assert taxi_ids(service) == kept
         assert service.metrics()["dropoff_state_failed"] == 1
@@ -127,6 +195,9 @@ def test_a_full_disk_is_an_error_and_passes(state):
 
         allow(resource.RLIM_INFINITY)
         assert service.ask("/healthz") == {"status": "ok"}
+        moved = state.rename(state.with_name("moved"))
+        service.request("/v1/events", {"events": [fix("no")]}).assert_refused(503, "was moved")
+        moved.rename(state)
         service.send([fix("afterwards")])
         allow(10_000)
         service.process.terminate()
@@ -146,19 +217,31 @@ def test_the_file_is_bounded(state):
     assert max(sizes[40:]) < 1.1 * max(sizes[:40])
 
 
-def test_the_first_format_still_opens(state):
+def test_the_first_format_still_opens_and_becomes_private(state):
     shutil.copy(SAMPLE / "fleet.db", state)
+    state.chmod(0o644)
     expected = json.loads((SAMPLE / "cabs.json").read_text())
     with Service("--state", state) as service:
         cabs = service.ask(f"/v1/fleet?now={expected['now']}")["cabs"]
         assert [{key: cab[key] for key in expected["cabs"][0]} for cab in cabs] == expected["cabs"]
         assert service.ask("/v1/stats")["events_taken"] == expected["events_taken"]
+        assert {stat.S_IMODE(path.stat().st_mode) for path in state.parent.iterdir()} == {0o600}
+
+
+def test_damage_after_a_kill_is_named_and_counted(state):
+    with Service("--state", state) as service:
+        for first in range(0, 1200, 100):
+            service.send([fix(f"cab {n}") for n in range(first, first + 100)])
+    assert [path for path in state.parent.iterdir() if path.stat().st_size] == [state]
+    state.write_bytes(state.read_bytes().replace(b'"cab 1199"', b'"cab 1198"'))
+    result = command("runtime.serve", "--port", 0, "--state", state)
+    result.assert_refused("damaged: 100 of the 1,200 events since", "Move it aside")
 
 
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ("PRAGMA user_version = 2", "upgrade Dropoff"),
+        ("PRAGMA user_version = 3", "upgrade Dropoff"),
         ("PRAGMA application_id = 7", "another program's"),
         ("UPDATE snapshot SET data = substr(data, 1, 100)", "damaged"),
         ("UPDATE batches SET events = substr(events, 1, 10)", "damaged"),
@@ -182,13 +265,8 @@ def test_a_file_that_cannot_be_used_is_left_alone(state, change, words):
 
 def test_sighup_swaps_the_model_unless_the_new_one_is_bad(tmp_path, porto):
     onnx = pytest.importorskip("onnx")
-    from export.sealing import sealed
-
-    graph = onnx.load(BUNDLED_MODEL)
-    kept = {p.key: p.value for p in graph.metadata_props if p.key != "dropoff_sha256"}
-    kept["dropoff"] = kept["dropoff"].replace(porto.info.id, "retrained")
-    onnx.helper.set_model_props(graph, kept)
-    retrained = sealed(graph.SerializeToString())
+    retrained = relabelled(BUNDLED_MODEL, id="retrained")
+    graph = onnx.load_from_string(retrained)
     graph.graph.output.remove(next(o for o in graph.graph.output if o.name == "ride_terms"))
     model = shutil.copy(BUNDLED_MODEL, tmp_path / "model.onnx")
 
@@ -198,6 +276,7 @@ def test_sighup_swaps_the_model_unless_the_new_one_is_bad(tmp_path, porto):
         for content, said, serving in [
             (retrained[:-1000], "keeping the model", porto.info.id),
             (TINY_MODEL.read_bytes(), "another city", porto.info.id),
+            (relabelled(BUNDLED_MODEL, timezone="UTC"), "--timezone Europe/Lisbon", porto.info.id),
             (graph.SerializeToString(), "place and time together", porto.info.id),
             (retrained, "now serving", "retrained"),
         ]:
@@ -210,16 +289,16 @@ def test_sighup_swaps_the_model_unless_the_new_one_is_bad(tmp_path, porto):
             assert service.ask("/v1/rank", {**PICKUP, "now": NOW}) == as_json(ranking)
 
 
-def test_a_fault_in_one_event_stops_neither_its_batch_nor_the_next_start(state, porto, monkeypatch):
-    from runtime.service.intake import Intake
-
-    monkeypatch.setattr(Fleet, "available", lambda *_, **__: 1 / 0)
-    intake = Intake(porto, state, 300)
-    receipt = asyncio.run(intake.take([event("available", "7"), fix("9")]))
-    assert (receipt["accepted"], receipt["refused"][0]["index"]) == (1, 0)
-    intake._journal.close()  # With no last snapshot, as after a kill.
-    with closing(Intake(porto, state, 300)) as again:
-        assert list(again.fleet.states(now=START)) == ["9"]
+def test_sighup_during_start_up_waits_its_turn():
+    service = Service()
+    maps = Path(f"/proc/{service.process.pid}/maps")
+    try:
+        until(lambda: "pydantic_core" in maps.read_text())  # The command has begun its imports.
+        service.process.send_signal(signal.SIGHUP)
+    finally:
+        with service:
+            service.wait_for("now serving")
+            assert service.ask("/healthz") == {"status": "ok"}
 
 
 def test_a_new_setting_outranks_the_stored_one(state):

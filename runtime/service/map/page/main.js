@@ -77,8 +77,9 @@ function draw() {
   panels.drawModel(stats, ground.settings.demo);
 }
 
-// Nothing, unless the map is empty.
+// Nothing, unless the map is empty or the service has a warning.
 function whyEmpty({ fleet, stats }) {
+  if (fleet.warning) return `${fleet.warning}.`;
   if (fleet.cabs.some((cab) => cab.latitude !== null)) return "";
   if (fleet.cabs.length) {
     return "No cab has a position in the model's area. If fixes are coming, they are of another city, or their latitude and longitude are swapped.";

@@ -124,7 +124,7 @@ export function drawPlan(plan, now, most) {
   const steps = [...plan.steps].sort((one, other) => urgency(one) - urgency(other));
   const rows = steps.slice(0, most).map((step) => {
     const job = element("td", { className: "id", title: step.job_id ?? "" }, step.job_id);
-    const action = cell(element("span", { className: `action ${step.action}` }, ACTIONS[step.action]));
+    const action = cell(element("span", { className: `action ${step.action}`, title: step.reason }, ACTIONS[step.action]));
     if (step.taxi_id === null) return [job, action, element("td", { className: "quiet", colSpan: 3 }, step.message)];
     const band = words.band(step.arrival_low_s, step.arrival_high_s);
     return [job, action, cabButton(step.taxi_id), number(words.minutes(step.arrival_s)), quiet(band)];
