@@ -1,4 +1,4 @@
-"""The HTTP service with --state on: its cost over an empty route, and a simulated day's memory."""
+"""The HTTP service with its state file: its rates, its waits, and a simulated day's memory."""
 
 import json
 import os
@@ -8,8 +8,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import chain, count, islice
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from itertools import chain, count, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from runtime.commands import cli
 from runtime.predictor import model_of
 
 START_S, RANKED_CABS, BATCH = 1_408_000_000, 448, 500
+SENDERS, STADIUM_SPREAD = 16, 0.002  # Degrees: about 200 m.
 RIDE_S, CYCLE_S = 720, 1200  # Each cab is hired for 12 minutes in every 20.
 
 Event = dict[str, Any]
@@ -35,20 +37,28 @@ class Client:
     """Sends ready-made bytes on one kept connection, so that the times are the server's."""
 
     def __init__(self, port: int, process: psutil.Process, folder: Path) -> None:
-        self.process, self.folder = process, folder
+        self.port, self.process, self.folder = port, process, folder
         self._socket = socket.create_connection(("127.0.0.1", port))
         self._replies = self._socket.makefile("rb")
 
-    def send(self, request: bytes) -> bytes:
+    def another(self) -> "Client":
+        return Client(self.port, self.process, self.folder)
+
+    def send(self, request: bytes, expected: int = 200) -> None:
+        self.begin(request)
+        self.finish(expected)
+
+    def begin(self, request: bytes) -> None:
         self._socket.sendall(request)
+
+    def finish(self, expected: int = 200) -> None:
         status, length = self._replies.readline(), 0
         while line := self._replies.readline().strip():
             if line.startswith(b"content-length"):
                 length = int(line.partition(b":")[2])
         body = self._replies.read(length)
-        if b" 200 " not in status or b'"refused":[{' in body:
+        if b" %d " % expected not in status or b'"refused":[{' in body:
             raise click.ClickException(f"the service answered {status + body[:200]!r}")
-        return body
 
 
 def request(path: str, body: object = None) -> bytes:
@@ -67,13 +77,13 @@ EMPTY = request("/healthz")
 
 
 @contextmanager
-def service(model: Path) -> Iterator[Client]:
+def service(model: Path, checkout: Path = common.ROOT) -> Iterator[Client]:
     with tempfile.TemporaryDirectory() as folder:
-        options = ["--port", "0", "--model", str(model), "--state", f"{folder}/fleet.db"]
+        options = ["--port", "0", "--model", str(model.resolve()), "--state", f"{folder}/fleet.db"]
         with subprocess.Popen(
             [sys.executable, "-m", "runtime.serve", *options],
-            cwd=common.ROOT,
-            env=os.environ | {"DROPOFF_TOKEN": ""},
+            cwd=checkout,
+            env={key: value for key, value in os.environ.items() if key != "DROPOFF_TOKEN"},
             stderr=subprocess.PIPE,
             text=True,
         ) as process:
@@ -109,24 +119,71 @@ def timed_s(work: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - began_s
 
 
-def event_rates(model: Path, centre: tuple[float, float], turns: int) -> None:
-    """Total times, so that the journal's checkpoints and snapshots are paid for."""
+def event_rates(
+    model: Path, centre: tuple[float, float], turns: int, checkouts: dict[str, Path]
+) -> None:
+    """Total times, so that snapshots are paid for. The checkouts take turns."""
     events = chain.from_iterable(rounds(centre, RANKED_CABS, 15))
-    makers: dict[str, tuple[Callable[[], bytes], int, int]] = {
-        "Empty route": (lambda: EMPTY, 200, 1),
-        "Single events": (lambda: posted([next(events)]), 200, 1),
-        f"Batches of {BATCH}": (lambda: posted(list(islice(events, BATCH))), 4, BATCH),
+    # What to send, how often in a turn, from how many senders at once, and what each counts for.
+    cases: dict[str, tuple[Callable[[], bytes], int, int, int]] = {
+        "Empty route": (lambda: EMPTY, 200, 1, 1),
+        "Single events": (lambda: posted([next(events)]), 100, 1, 1),
+        f"Single events, {SENDERS} senders": (lambda: posted([next(events)]), 10, SENDERS, 1),
+        f"Batches of {BATCH}": (lambda: posted(list(islice(events, BATCH))), 4, 1, BATCH),
     }
-    spent_s = dict.fromkeys(makers, 0.0)
-    with service(model) as client:
+
+    def together(clients: list[Client], requests: list[bytes]) -> None:
+        for client, ready in zip(clients, requests, strict=False):
+            client.begin(ready)
+        for client in clients[: len(requests)]:
+            client.finish()
+
+    spent_s = np.zeros((len(cases), len(checkouts)))
+    with ExitStack() as stack:
+        firsts = [stack.enter_context(service(model, root)) for root in checkouts.values()]
+        crowds = [[first.another() for _ in range(SENDERS)] for first in firsts]
         for _ in range(turns):
-            for name, (make, burst, _) in makers.items():
-                for ready in [make() for _ in range(burst)]:
-                    spent_s[name] += timed_s(client.send, ready)
-    rates = [turns * burst * size / spent_s[name] for name, (_, burst, size) in makers.items()]
-    against = ["", f"{rates[1] / rates[0]:.2f} of empty", f"{rates[2] / rates[1]:.1f} times single"]
-    shown = [f"{rate:,.0f}" for rate in rates]
-    common.print_table(["Requests", "A second", "Ratio"], zip(makers, shown, against, strict=True))
+            for row, (make, times, senders, _) in enumerate(cases.values()):
+                waves = [[make() for _ in range(senders)] for _ in range(times)]
+                spent_s[row] += [sum(timed_s(together, c, wave) for wave in waves) for c in crowds]
+    rates = turns * np.prod([case[1:] for case in cases.values()], axis=1)[:, None] / spent_s
+    rows = [
+        [name, *(f"{rate:,.0f}" for rate in row), *(f"{row[0] / rate:.2f}" for rate in row[1:])]
+        for name, row in zip(cases, rates, strict=True)
+    ]
+    common.print_table(["A second", *checkouts, *["Ratio"] * (len(checkouts) - 1)], rows)
+
+
+def waits(model: Path, centre: tuple[float, float], crowd: int, checkouts: dict[str, Path]) -> None:
+    """While one client waits for something large, another posts an event every 10 ms."""
+    feed = rounds(centre, crowd, 15)
+    history = list(islice(feed, 20))
+    now_s, random = history[-1][0]["time"], np.random.default_rng(0)
+    jobs = [
+        {"job_id": job, "longitude": x, "latitude": y, "requested_at": now_s - job % 600}
+        for job, (x, y) in enumerate(random.normal(centre, STADIUM_SPREAD, (crowd, 2)).tolist())
+    ]
+    single, junk = posted(history[-1][:1]), {f"k{key}": 0 for key in range(600 * crowd)}
+    cases = {
+        f"A plan of {crowd:,} by {crowd:,}": (
+            request("/v1/assign", {"jobs": jobs, "now": now_s}),
+            200,
+        ),
+        f"Refusing {len(junk):,} unknown keys": (request("/v1/events", junk), 422),
+    }
+    rows = []
+    for (case, large), (name, root) in product(cases.items(), checkouts.items()):
+        with service(model, root) as client, ThreadPoolExecutor(1) as pool:
+            for events in history:
+                client.send(posted(events))
+            waits_s: list[float] = []
+            large_s = pool.submit(timed_s, client.another().send, *large)
+            while not (large_s.done() and waits_s):
+                waits_s.append(timed_s(client.send, single))
+                time.sleep(0.01)
+            times_s = large_s.result(), max(waits_s)
+            rows.append([f"{case}: {name}", *(f"{s:.3f}" for s in times_s), len(waits_s)])
+    common.print_table(["During", "Its time, s", "Slowest event, s", "Events"], rows)
 
 
 def ranking_times(model: Path, centre: tuple[float, float], turns: int) -> None:
@@ -183,18 +240,32 @@ def day(model: Path, centre: tuple[float, float], cabs: int, interval_s: int, ho
 
 @click.command(help=__doc__)
 @inputs.model_option
-@click.option("--only", type=click.Choice(["speed", "day"]))
+@click.option("--only", type=click.Choice(["speed", "waits", "day"]))
+@click.option("--against", type=cli.FOLDER, help="Another checkout, to measure in the same run.")
+@click.option("--crowd", type=click.IntRange(1, 2000), default=2000, show_default=True)
 @click.option("--turns", type=click.IntRange(min=1), default=150, show_default=True)
 @click.option("--cabs", type=click.IntRange(1, 100_000), default=5000, show_default=True)
 @click.option("--interval-s", type=click.IntRange(1, 300), default=30, show_default=True)
 @click.option("--hours", type=click.IntRange(min=1), default=24, show_default=True)
-def main(model: Path, only: str | None, turns: int, cabs: int, interval_s: int, hours: int) -> None:
+def main(
+    model: Path,
+    only: str | None,
+    against: Path | None,
+    crowd: int,
+    turns: int,
+    cabs: int,
+    interval_s: int,
+    hours: int,
+) -> None:
     print(common.hardware(), end="\n\n")
     centre = model_of(Predictor(model)).spec.origin
-    if only != "day":
-        event_rates(model, centre, turns)
+    checkouts = {"This": common.ROOT} | ({"Other": against} if against else {})
+    if only in (None, "speed"):
+        event_rates(model, centre, turns, checkouts)
         ranking_times(model, centre, turns)
-    if only != "speed":
+    if only in (None, "waits"):
+        waits(model, centre, crowd, checkouts)
+    if only in (None, "day"):
         day(model, centre, cabs, interval_s, hours)
 
 
