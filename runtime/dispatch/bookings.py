@@ -17,45 +17,55 @@ _GRACE_S = 180  # To save a booking less lateness than this, no cab is taken fro
 _ANY_CAB, _IN_TIME, _NOT_WANTED, _BUSY, _NEAR = 16_000, 8_000, 2_000, 1_000, 900
 
 
-def falling_due(reach: Reach, pending: Ints, idle: Ints, kept_for: Ints) -> Ints:
-    """The pending bookings that these cabs could no longer make at a later plan."""
-    due_in_s, keepers = reach.jobs.due_in_s[pending], kept_for[idle, None]
-    can_go = cut(reach.can_go, idle, pending) & ((keepers == NOBODY) | (keepers == pending))
-    drives_s = np.where(can_go, reach.drives_s(idle, pending), np.inf)
-    own_s = drives_s.min(axis=0, initial=np.inf)
-    # Bookings that are close at hand cannot all count on one cab: the soonest chooses first.
-    turns = np.flatnonzero((due_in_s <= LEAD_S) & np.isfinite(own_s))
-    for turn in turns[due_in_s[turns].argsort(kind="stable")]:
-        if np.isfinite(drives_s[cab := drives_s[:, turn].argmin(), turn]):
-            own_s[turn] = drives_s[cab, turn]
-            drives_s[cab] = np.inf
-    slow_s = idle_bands_s(own_s, reach.drives)[:, -1]
-    due: Ints = pending[due_in_s <= np.where(np.isfinite(slow_s), slow_s + _MARGIN_S, LEAD_S)]
-    return due
+class Bookings:
+    """A booking is `close` once its nearest cab has no time for another fare. The rest can wait."""
 
-
-class Cover:
-    """Finds a cab of its own for each pending booking that is too close to leave to chance."""
-
-    def __init__(self, reach: Reach, pending: Ints) -> None:
-        cabs, due_in_s = np.arange(len(reach.taxi_ids)), reach.jobs.due_in_s[pending]
-        drives_s = np.where(cut(reach.can_go, cabs, pending), reach.drives_s(cabs, pending), np.inf)
-        spare_s = due_in_s - drives_s.min(axis=0, initial=np.inf)
+    def __init__(self, reach: Reach) -> None:
+        self._reach = reach
+        cabs, booked = np.arange(len(reach.taxi_ids)), np.flatnonzero(reach.jobs.is_booked)
+        drives_s = np.where(cut(reach.can_go, cabs, booked), reach.drives_s(cabs, booked), np.inf)
+        spare_s = reach.jobs.due_in_s[booked] - drives_s.min(axis=0, initial=np.inf)
         is_close = np.isfinite(spare_s) & (spare_s <= _ANOTHER_FARE_S)
-        self.bookings: Ints = pending[is_close]
+        self.close: Ints = booked[is_close]
+        self._drives_s, self._due_in_s = drives_s[:, is_close], reach.jobs.due_in_s[self.close]
 
-        arrivals_s = reach.free_by_s(BAND_LEVELS[-1])[:, None] + drives_s[:, is_close]
-        self._can_go = np.isfinite(arrivals_s)
+        arrivals_s = reach.free_by_s(BAND_LEVELS[-1])[:, None] + self._drives_s
+        self._has_busy_cab = (arrivals_s[: reach.busy] <= self._due_in_s).any(axis=0)
         self._gains = (
             _ANY_CAB
-            - _NEAR * spare_s[is_close] / _ANOTHER_FARE_S
-            + _IN_TIME * (arrivals_s <= due_in_s[is_close] + _GRACE_S)
+            - _NEAR * np.maximum(spare_s[is_close], 0) / _ANOTHER_FARE_S
+            + _IN_TIME * (arrivals_s <= self._due_in_s + _GRACE_S)
             + _BUSY * (cabs < reach.busy)[:, None]
             + _NEAR * LEAD_S / (LEAD_S + arrivals_s)
         ).astype(np.float32)
 
-    def pairs(self, is_wanted: Bools) -> Pairs:
-        """A cab that another job wants is taken only where no other would do as well."""
-        gains = (self._gains + np.float32(_NOT_WANTED) * ~is_wanted[:, None]) * self._can_go
-        cabs, columns = best_pairs(gains, within=1)
-        return Pairs(cabs, self.bookings[columns])
+    def falling_due(self, is_due: Bools, job_of: Ints, kept_for: Ints) -> Ints:
+        """The bookings, not yet due, that the cabs left over could not make at a later plan."""
+        reach, pending = self._reach, np.flatnonzero(~is_due[self.close])
+        idle = reach.busy + np.flatnonzero(job_of[reach.busy :] == NOBODY)
+        bookings, due_in_s, keepers = (
+            self.close[pending],
+            self._due_in_s[pending],
+            kept_for[idle, None],
+        )
+        is_open = (keepers == NOBODY) | (keepers == bookings)
+        drives_s = np.where(is_open, cut(self._drives_s, idle, pending), np.inf)
+        own_s = drives_s.min(axis=0, initial=np.inf)
+        # Bookings that are at hand cannot all count on one cab: the soonest chooses first.
+        turns = np.flatnonzero((due_in_s <= LEAD_S) & np.isfinite(own_s))
+        for turn in turns[due_in_s[turns].argsort(kind="stable")]:
+            if np.isfinite(drives_s[cab := drives_s[:, turn].argmin(), turn]):
+                own_s[turn] = drives_s[cab, turn]
+                drives_s[cab] = np.inf
+        lead_s = idle_bands_s(own_s, reach.drives)[:, -1] + _MARGIN_S
+        # A distant cab need not set out while a busy one would be in time.
+        can_wait = np.isinf(lead_s) | np.take(self._has_busy_cab, pending)
+        due: Ints = bookings[due_in_s <= np.where(can_wait, np.minimum(lead_s, LEAD_S), lead_s)]
+        return due
+
+    def cover(self, is_due: Bools, job_of: Ints) -> Pairs:
+        """A cab of its own for each that is not yet due. One with a job is the last resort."""
+        pending = np.flatnonzero(~is_due[self.close])
+        gains = self._gains[:, pending] + np.float32(_NOT_WANTED) * (job_of == NOBODY)[:, None]
+        cabs, columns = best_pairs(gains * np.isfinite(self._drives_s[:, pending]), within=1)
+        return Pairs(cabs, self.close[pending[columns]])

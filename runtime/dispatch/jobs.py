@@ -156,7 +156,8 @@ def allow(choices: Mapping[int, Choice], taxi_ids: Objects, jobs: int) -> Bools:
 
 def _taxi_ids(name: str, given: Collection[Id]) -> set[str]:
     # One id as text would otherwise be read letter by letter.
-    if isinstance(given, str | bytes) or not isinstance(given, Collection):
+    is_single = isinstance(given, str | bytes) or getattr(given, "ndim", 1) != 1
+    if is_single or not isinstance(given, Collection):
         raise InputError(f"{name} must be a list of taxi ids, not {given!r:.40}")
     return set(filter(None, map(id_text, given)))
 

@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints
-from .bookings import LEAD_S, NOBODY, Cover, falling_due
+from .bookings import LEAD_S, NOBODY, Bookings
 from .cabs import Prospects, mean_over_futures
 from .drives import Drives
 from .jobs import Jobs, Step
@@ -71,15 +71,17 @@ class _Planner:
         self._gains_s = self._all_gains_s()
 
     def decide(self) -> Decision:
-        reach, is_due = self._reach, ~self._jobs.is_booked
-        nobody = np.full(len(reach.taxi_ids), NOBODY)
-        decision = Decision(nobody, nobody, is_due.copy())
-        self._add_falling_due(is_due, decision)
+        is_due, nobody = ~self._jobs.is_booked, np.full(len(self._reach.taxi_ids), NOBODY)
+        if is_due.all():
+            return Decision(self._pair(is_due, nobody), nobody, is_due)
+        bookings = Bookings(self._reach)
+        is_due[bookings.falling_due(is_due, nobody, nobody)] = True
         while True:
-            decision = self._with_cover(is_due)
+            decision = self._with_cover(bookings, is_due)
             # A booking falls due sooner if the cab that it counted on is sent elsewhere.
-            if not self._add_falling_due(is_due, decision):
+            if not len(newly := bookings.falling_due(is_due, decision.job_of, decision.kept_for)):
                 return decision
+            is_due[newly] = True
 
     def likeliest_holds(self, count: int) -> Ints:
         """So many busy cabs for each job, with none counted twice."""
@@ -87,30 +89,20 @@ class _Planner:
         gains_s = self._gains_s[busy] + _TIE_SHARE * self._leftover_gains_s(busy, jobs)
         return np.sort(best_pairs(gains_s.repeat(count, axis=1), _NO_MATTER_S)[0])
 
-    def _add_falling_due(self, is_due: Bools, decision: Decision) -> bool:
-        if is_due.all():
-            return False
-        reach, pending = self._reach, np.flatnonzero(~is_due)
-        idle = reach.busy + np.flatnonzero(decision.job_of[reach.busy :] == NOBODY)
-        is_due[newly := falling_due(reach, pending, idle, decision.kept_for)] = True
-        return len(newly) > 0
-
-    def _with_cover(self, is_due: Bools) -> Decision:
+    def _with_cover(self, bookings: Bookings, is_due: Bools) -> Decision:
         """Pair the jobs that are due, and keep back the cabs that bookings cannot do without."""
-        kept_for, needs_cab = np.full(len(self._reach.taxi_ids), NOBODY), is_due.copy()
+        kept_for = np.full(len(self._reach.taxi_ids), NOBODY)
         job_of = self._pair(is_due, kept_for)
-        if is_due.all():
-            return Decision(job_of, kept_for, needs_cab)
-        cover = Cover(self._reach, np.flatnonzero(~is_due))
         # The jobs that lose their cabs may go for the other bookings', and then all are kept.
         for keeps_all in (False, True):
-            cabs, bookings = cover.pairs(job_of != NOBODY)
+            cabs, covered = bookings.cover(is_due, job_of)
             if not (is_wanted := job_of[cabs] != NOBODY).any():
                 break
             kept_for[:] = NOBODY
-            kept_for[cabs] = np.where(is_wanted | keeps_all, bookings, NOBODY)
+            kept_for[cabs] = np.where(is_wanted | keeps_all, covered, NOBODY)
             job_of = self._pair(is_due, kept_for)
-        needs_cab[np.setdiff1d(cover.bookings, bookings[job_of[cabs] == NOBODY])] = True
+        needs_cab = is_due.copy()
+        needs_cab[np.setdiff1d(bookings.close, covered[job_of[cabs] == NOBODY])] = True
         return Decision(job_of, kept_for, needs_cab)
 
     def _pair(self, is_due: Bools, kept_for: Ints) -> Ints:

@@ -99,6 +99,6 @@ class Reach:
 
 def cut(table: NDArray[Any], rows: Ints, columns: Ints) -> NDArray[Any]:
     """Rows and columns that are each in order. If they are all there is, it is not a copy."""
-    if len(rows) < table.shape[0]:
-        table = table.take(rows, axis=0)
-    return table.take(columns, axis=1) if len(columns) < table.shape[1] else table
+    if len(columns) < table.shape[1]:
+        table = table.take(columns, axis=1)
+    return table.take(rows, axis=0) if len(rows) < table.shape[0] else table

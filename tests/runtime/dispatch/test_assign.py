@@ -233,6 +233,15 @@ def test_a_booking_is_sent_just_in_time(forecast):
     assert moves(plan(900, rival)) == [("booked", "send", "far"), ("b", "send", "near")]
 
 
+def test_a_distant_idle_cab_does_not_make_a_booking_early(forecast):
+    def plan(cabs, due_in_s, *others):
+        return cabs.assign([job(pickup_at=NOW + due_in_s), *others], travel_times=roads)[0].action
+
+    assert plan(forecast(far=place(15)), 1500) == "send"
+    assert plan(forecast(arriving(), far=place(15)), 1500) == "wait"
+    assert plan(forecast(near=place(), far=place(20)), 3000, job("b")) == "wait"
+
+
 def test_two_bookings_do_not_count_on_one_cab(forecast):
     def sent(cabs, *due_in_s):
         jobs = [job(row, pickup_at=NOW + s) for row, s in enumerate(due_in_s)]
@@ -301,6 +310,7 @@ def test_road_times_are_asked_for_once_and_may_say_there_is_no_way(forecast):
         (job("x", requested_at=NOW * 1000), "milliseconds"),
         (job("x", pickup_at="noon"), "neither"),
         (job("x", allowed="van"), "list of taxi ids"),
+        (job("x", allowed=np.array(7)), "list of taxi ids"),
         (job("x", excluded=7), "list of taxi ids"),
         (job("x", priority="high"), "whole number"),
         (job("x", priority=math.nan), "whole number"),
