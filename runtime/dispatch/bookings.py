@@ -63,9 +63,12 @@ class Bookings:
         due: Ints = bookings[due_in_s <= np.where(can_wait, np.minimum(lead_s, LEAD_S), lead_s)]
         return due
 
-    def cover(self, is_due: Bools, job_of: Ints) -> Pairs:
-        """A cab of its own for each that is not yet due. One with a job is the last resort."""
-        pending = np.flatnonzero(~is_due[self.close])
-        gains = self._gains[:, pending] + np.float32(_NOT_WANTED) * (job_of == NOBODY)[:, None]
-        cabs, columns = best_pairs(gains * np.isfinite(self._drives_s[:, pending]), within=1)
-        return Pairs(cabs, self.close[pending[columns]])
+    def cover(self, unserved: Ints, is_due: Bools, job_of: Ints) -> Pairs:
+        """A cab of its own for each of these. One that another job has is the last resort."""
+        columns, has_job = self.close.searchsorted(unserved), job_of != NOBODY
+        gains = self._gains[:, columns] + np.float32(_NOT_WANTED) * ~has_job[:, None]
+        gains *= np.isfinite(self._drives_s[:, columns])
+        # Bookings that are due have already competed with each other for their cabs.
+        gains[np.ix_(has_job & self._reach.jobs.is_booked[job_of], is_due[unserved])] = 0
+        cabs, chosen = best_pairs(gains, within=1)
+        return Pairs(cabs, unserved[chosen])

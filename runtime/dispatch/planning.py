@@ -9,7 +9,7 @@ days, and docs/dispatch.md says what else was tried.
 """
 
 import math
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -93,37 +93,39 @@ class _Planner:
         """Pair the jobs that are due, and keep back the cabs that bookings cannot do without."""
         kept_for = np.full(len(self._reach.taxi_ids), NOBODY)
         job_of = self._pair(is_due, kept_for)
+        unserved = np.setdiff1d(bookings.close, job_of)
         # The jobs that lose their cabs may go for the other bookings', and then all are kept.
         for keeps_all in (False, True):
-            cabs, covered = bookings.cover(is_due, job_of)
-            if not (is_wanted := job_of[cabs] != NOBODY).any():
+            rival_of = np.where(np.isin(job_of, unserved), NOBODY, job_of)
+            cabs, covered = bookings.cover(unserved, is_due, rival_of)
+            if not (is_wanted := rival_of[cabs] != NOBODY).any():
                 break
             kept_for[:] = NOBODY
             kept_for[cabs] = np.where(is_wanted | keeps_all, covered, NOBODY)
             job_of = self._pair(is_due, kept_for)
         needs_cab = is_due.copy()
-        needs_cab[np.setdiff1d(bookings.close, covered[job_of[cabs] == NOBODY])] = True
+        needs_cab[np.setdiff1d(unserved, covered[job_of[cabs] == NOBODY])] = True
         return Decision(job_of, kept_for, needs_cab)
 
     def _pair(self, is_due: Bools, kept_for: Ints) -> Ints:
         """Each cab's job. The jobs of each priority choose from what the higher ones have left."""
         job_of, is_left = np.full(len(kept_for), NOBODY), is_due.copy()
         priorities, is_kept = self._jobs.priority, kept_for != NOBODY
+        kept_at = np.where(is_kept, priorities[kept_for], np.inf)
 
-        def choose(is_open: Bools, is_asking: Bools, gains: Callable[[Ints, Ints], Floats]) -> None:
-            cabs = np.flatnonzero(is_open & (job_of == NOBODY))
-            if len(cabs) and len(jobs := np.flatnonzero(is_asking & is_left)):
-                rows, columns = best_pairs(gains(cabs, jobs), _NO_MATTER_S)
+        def choose(is_open: Bools, is_asking: Bools) -> None:
+            for gains_s in partial(cut, self._gains_s), self._leftover_gains_s:
+                cabs = np.flatnonzero(is_open & (job_of == NOBODY))
+                if not (len(cabs) and len(jobs := np.flatnonzero(is_asking & is_left))):
+                    return
+                rows, columns = best_pairs(gains_s(cabs, jobs), _NO_MATTER_S)
                 job_of[cabs[rows]], is_left[jobs[columns]] = jobs[columns], False
 
         for priority in sorted(set(priorities[is_due].tolist()), reverse=True):
-            is_turn = priorities == priority
-            choose(~is_kept, is_turn, lambda cabs, jobs: cut(self._gains_s, cabs, jobs))
-            choose(~is_kept, is_turn, self._leftover_gains_s)
+            choose(~is_kept, is_turn := priorities == priority)
             # With no other to be had, a kept cab goes to a job that comes before its booking.
-            kept_at = np.where(is_kept, priorities[kept_for], np.inf)
-            choose(kept_at <= priority, is_turn & self._jobs.is_booked, self._leftover_gains_s)
-            choose(kept_at < priority, is_turn, self._leftover_gains_s)
+            choose(kept_at <= priority, is_turn & self._jobs.is_booked)
+            choose(kept_at < priority, is_turn)
         return job_of
 
     def _all_gains_s(self) -> Floats:

@@ -132,11 +132,13 @@ def test_a_scarce_cab_is_kept_for_its_booking(forecast):
     assert "cab van is kept" in booking.reason
     assert "kept for booking chair" in other.reason
     assert plan(cabs, priority=1)[1].taxi_id == plan(cabs, pickup_at=NOW)[1].taxi_id == "saloon"
+    assert [step.taxi_id for step in plan(cabs, due_in_s=0, priority=1)] == ["van", "saloon"]
     assert plan(cabs, due_in_s=7200)[1].taxi_id == "van"
     assert plan(forecast(arriving("van"), saloon=place(-2)))[1].taxi_id == "saloon"
 
     alone = forecast(van=place(0.1))
     assert plan(alone)[1].action == "wait"
+    assert [step.taxi_id for step in plan(alone, due_in_s=0, priority=1)] == [None, "van"]
     assert plan(alone, priority=1)[1].taxi_id == plan(alone, pickup_at=NOW)[1].taxi_id == "van"
 
     for km, sent in (2.5, "van"), (15, "saloon"):  # Another van will do, if it would be in time.
