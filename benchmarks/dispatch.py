@@ -29,7 +29,8 @@ from runtime.dispatch.pairing import best_pairs
 NOW_S = 1_408_039_200
 IDLE_SHARE = 0.2
 LONGEST_WAIT_S = 300
-STADIUM, STADIUM_SPREAD = (-8.5836, 41.1618), 0.002  # Degrees: about 200 m.
+# In degrees. From Porto's median pickup this leads to the Dragão, and the crowd spreads over 200 m.
+TO_THE_STADIUM, STADIUM_SPREAD = np.array([0.029, 0.008]), 0.002
 SIZES = {  # Jobs and cabs.
     "city": (50, 448),
     "metropolis": (500, 5000),
@@ -56,7 +57,8 @@ class Moment:
         ]
         pickups = np.array([trip.points[0] for trip in drawn[cabs:]])
         if case == "stadium":
-            pickups = random.normal(STADIUM, STADIUM_SPREAD, pickups.shape)
+            stadium = np.median(pickups, axis=0) + TO_THE_STADIUM
+            pickups = random.normal(stadium, STADIUM_SPREAD, pickups.shape)
         times_s = NOW_S - random.uniform(0, LONGEST_WAIT_S, jobs)
         self.size = f"{jobs:,}", f"{cabs:,}"
         self._jobs = [
