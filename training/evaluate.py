@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+import numpy as np
 
 from runtime import Predictor, Trips
 from runtime.commands import cli, reader_flags
@@ -14,7 +15,7 @@ from runtime.core.trips import concatenate
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
 
-from .data.cases import cut, with_answers
+from .data.cases import Cases, cut, with_answers
 from .evaluation.scoring import Scores, UnansweredError
 from .evaluation.text import as_text
 
@@ -58,7 +59,7 @@ def main(
         trips = concatenate([Trips([], []), *reader.finished(files)])
         cases = cut(trips, predictor.info.interval_s, left_out=reader.left_out)
         if reading.known_destinations:
-            cases.trips.destination = cases.destinations
+            cases = _told_their_ends(cases)
     for reason, count in reader.left_out.items():
         cli.notice(f"note: {count:,} trips are not scored: {reason}")
 
@@ -80,6 +81,16 @@ def main(
     if report:
         cli.notice(f"wrote {write_report(scores, figures, report)}")
     click.echo(json.dumps(figures, indent=2) if as_json else as_text(figures))
+
+
+def _told_their_ends(cases: Cases) -> Cases:
+    """Less those at their trip's last fix, which would be asked the time to the cab's own place."""
+    rows = np.flatnonzero(cases.remaining_s > 0)
+    if not len(rows):
+        raise InputError("no finished trip has a fix before its end")
+    trips = cases.trips.take(rows)
+    trips.destination = cases.destinations[rows]
+    return Cases(trips, trips.destination, cases.remaining_s[rows], cases.sources[rows])
 
 
 if __name__ == "__main__":

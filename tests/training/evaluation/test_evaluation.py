@@ -56,7 +56,7 @@ def test_a_finished_trips_end_can_be_its_known_destination(tmp_path):
     result = evaluate(tmp_path, TRIPS, "--json", "--known-destinations")
     told = json.loads(result.out)
     assert (blind["known_destination_share"], told["known_destination_share"]) == (0, 1)
-    assert (told["cases"], result.err) == (blind["cases"], "")
+    assert (told["cases"], result.err) == (blind["cases"] - len(TRIPS), "")  # Not the last fixes.
     assert told["mean_km"] < 1e-6
     assert told["time_error_s"] < blind["time_error_s"]
 
@@ -64,6 +64,7 @@ def test_a_finished_trips_end_can_be_its_known_destination(tmp_path):
     assert f"the time left is off by {told['time_error_s'] / 60:.2f} min" in text
     assert "better than the last position" not in text
     evaluate(tmp_path, TRIPS, "--known-destinations", model=FORMAT_1_MODEL).assert_refused("--init")
+    evaluate(tmp_path, [Trip([[10, 50]])], "--known-destinations").assert_refused("before its end")
 
 
 def test_an_unanswered_case_is_charged_and_counted(tmp_path):
