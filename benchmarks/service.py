@@ -235,7 +235,7 @@ def day(model: Path, centre: tuple[float, float], cabs: int, interval_s: int, ho
             rows.append(
                 [f"{hour}-{hour + step}", *(f"{peak:.1f}" for peak in np.max(samples, axis=0))]
             )
-    common.print_table(["Hours", "Resident MB", "State file and log, MB", "Slowest batch, s"], rows)
+    common.print_table(["Hours", "Resident MB", "State file, MB", "Slowest batch, s"], rows)
 
 
 @click.command(help=__doc__)

@@ -11,4 +11,4 @@ def test_the_service_is_measured_for_speed_and_over_hours():
     assert {"Empty route", "Single events", "Batches of 500"} < rates.keys()
     assert [float(row["Slowest event, s"]) > 0 for row in waits.values()] == [True, True]
     assert all(float(row["Route, ms"]) > 0 for row in rankings.values())
-    assert [float(row["State file and log, MB"]) > 0 for row in day.values()] == [True, True]
+    assert [float(row["State file, MB"]) > 0 for row in day.values()] == [True, True]

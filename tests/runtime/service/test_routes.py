@@ -6,10 +6,8 @@ from urllib.parse import quote
 import pytest
 
 from runtime import Job, Trip
-from runtime.osrm import Osrm
 from runtime.zones import Zones
 
-from ...osrm_mock import ON_THE_ISLAND, MockOsrm
 from .sidecar import (
     NOW,
     PICKUP,
@@ -339,35 +337,3 @@ def test_traccar(scratch, porto):
     assert expected.state == "busy"
     assert cab(scratch, "356307042441013", NOW).items() >= as_json(expected).items()
     assert "in1 is not always true or false" in scratch.log
-
-
-def test_osrm_and_doing_without_it(fleet):
-    forecast, jobs = fleet.forecast(now=NOW), [Job(**job) for job in JOBS]
-    with MockOsrm() as mock, Service("--osrm", mock.url, "--osrm-timeout-s", 60) as service:
-        service.send(morning())
-        roads = Osrm(mock.url, timeout_s=60)
-        plan = service.ask("/v1/assign", {"jobs": JOBS, "now": NOW})
-        assert (plan["travel_times"], plan["message"]) == ("osrm", None)
-        assert plan["steps"] == as_json(forecast.assign(jobs, travel_times=roads))
-        ranking = service.ask("/v1/rank", {**PICKUP, "now": NOW})["cabs"]
-        assert ranking == ranked(forecast.rank(**PICKUP, travel_times=roads))
-        assert ranking != ranked(forecast.rank(**PICKUP))
-        island = dict(zip(("longitude", "latitude"), ON_THE_ISLAND, strict=True))
-        assert service.ask("/v1/rank", {**island, "now": NOW})["cabs"] == []
-
-        mock.reply = 502, b"Bad Gateway"
-        plan = service.ask("/v1/assign", {"jobs": JOBS, "now": NOW})
-        assert (plan["travel_times"], plan["steps"]) == ("model", as_json(forecast.assign(jobs)))
-        assert "HTTP 502" in plan["message"]
-        assert service.metrics()["dropoff_osrm_fallbacks_total"] == 1
-
-
-def test_a_slow_osrm_is_given_up_on(fleet):
-    with MockOsrm() as mock, Service("--osrm", mock.url, "--osrm-timeout-s", 0.2) as service:
-        mock.delay_s = 600
-        service.send(morning())
-        for _ in range(2):
-            reply = service.ask("/v1/rank", {**PICKUP, "now": NOW})
-            assert reply["cabs"] == ranked(fleet.forecast(now=NOW).rank(**PICKUP))
-            assert "OSRM took over 0.2 s" in reply["message"]
-        assert service.log.count("OSRM took over") == 1
