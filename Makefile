@@ -7,7 +7,7 @@ Prediction Challenge, ECML PKDD 2015, UCI Machine Learning Repository, data set 
 
 LOOP := setup.py runtime/engine/loop.py runtime/engine/loop.pxd
 
-.PHONY: build demo serve test dev lint browser test-hosts test-client test-oldest test-gpu-wheel model
+.PHONY: build test-uncompiled fuzz demo serve test dev lint browser test-hosts test-client test-oldest test-gpu-wheel model
 
 demo: .venv/.runtime
 	$(BIN)/python -m runtime.predict examples/trips.csv
@@ -29,6 +29,20 @@ lint: dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The loop as it runs where there is no compiler.
+test-uncompiled: dev
+	DROPOFF_UNCOMPILED=1 $(BIN)/python -m pytest -q -p no:cacheprovider \
+		tests/runtime/engine tests/runtime/test_reference.py tests/runtime/fleet/test_fleet.py
+
+# A long run of the loop's fuzz tests under AddressSanitizer, in a copy. It needs GCC.
+fuzz: dev
+	rm -rf build/fuzz && mkdir -p build/fuzz && git ls-files | tar -cT - | tar -xC build/fuzz
+	cd build/fuzz && CFLAGS=-fsanitize=address LDFLAGS=-fsanitize=address \
+		../../$(BIN)/python setup.py --quiet build_ext --inplace && ldd runtime/engine/loop-* | grep asan
+	cd build/fuzz && LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc DROPOFF_FUZZ_ROUNDS=5000 \
+		../../$(BIN)/python -m pytest -q -s tests/runtime/engine/test_loop.py
 
 # A client generated from the service's OpenAPI description.
 test-client: dev

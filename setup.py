@@ -9,6 +9,19 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 BUILD_NAME = runpy.run_path("runtime/engine/compiled.py")["build_name"]()
+DIRECTIVES = {
+    "annotation_typing": False,  # The annotations are for mypy.
+    "boundscheck": True,  # This also covers a buffer that was never set, which has no length.
+    "initializedcheck": False,
+    "wraparound": False,
+}
+LOOP = Extension(
+    "runtime.engine.loop",
+    ["runtime/engine/loop.py"],
+    # A fused multiply and add rounds otherwise than Python does.
+    extra_compile_args=[] if sys.platform == "win32" else ["-g0", "-ffp-contract=off"],
+    optional=True,  # With no compiler, loop.py runs as it is.
+)
 
 
 class BuildLoop(build_ext):
@@ -18,24 +31,13 @@ class BuildLoop(build_ext):
     def run(self):
         for root in (self.build_lib, *["."] * bool(self.inplace)):
             for older in Path(root, "runtime", "engine").glob("loop-*"):
-                if older.name.partition(".")[0] != BUILD_NAME.partition(".")[0]:
+                if older.stem.partition(".")[0] != BUILD_NAME.partition(".")[0]:
                     older.unlink()
         super().run()
 
+    def build_extension(self, ext):
+        (in_c,) = cythonize(ext, build_dir="build", force=True, compiler_directives=DIRECTIVES)
+        super().build_extension(in_c)
 
-# A fused multiply and add rounds otherwise than Python does.
-flags = [] if sys.platform == "win32" else ["-g0", "-ffp-contract=off"]
-(loop,) = cythonize(
-    Extension("runtime.engine.loop", ["runtime/engine/loop.py"], extra_compile_args=flags),
-    build_dir="build",
-    force=True,
-    # The annotations are for mypy. Every index stays checked, and none may be negative.
-    compiler_directives={
-        "annotation_typing": False,
-        "boundscheck": True,
-        "wraparound": False,
-        "initializedcheck": False,
-    },
-)
-loop.optional = True  # With no compiler, loop.py runs as it is.
-setup(ext_modules=[loop], cmdclass={"build_ext": BuildLoop})
+
+setup(ext_modules=[LOOP], cmdclass={"build_ext": BuildLoop})

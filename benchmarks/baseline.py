@@ -6,6 +6,7 @@ fix's time and makes no result objects, all of which favour it.
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from torch import Tensor, nn
 from export.freeze import trace
 from runtime import Trip, Trips
 from runtime.core.arrays import Floats, Ints
-from runtime.core.clock import calendars, time_zone
+from runtime.core.clock import calendar, time_zone
 from runtime.core.ids import Vocabulary
 from runtime.engine.session import CHUNK_ROWS, PROVIDERS
 from runtime.engine.spec import Spec
@@ -77,6 +78,7 @@ class Served:
     def __init__(self, engine: Engine, spec: Spec, device: str) -> None:
         self._engine, self._chunk = engine, CHUNK_ROWS[device]
         self._zone = time_zone(spec.info.timezone)
+        self._calendar = cache(partial(calendar, zone=self._zone))
         self._fractions, self._offsets = np.array(PAPER.slots, np.int64).T
         self._mean, self._scale = np.tile(spec.origin, 2 * ENDS), 30.0
         known = {
@@ -113,7 +115,8 @@ class Served:
 
     def from_arrays(self, trips: Trips) -> Floats:
         ids = np.zeros((len(trips), len(TABLE_ROWS)), dtype=np.int64)
-        ids[:, len(_LABELS) :] = calendars(trips.start_time, self._zone)
+        quarters, rows = np.unique(trips.start_time // 900 * 900, return_inverse=True)
+        ids[:, len(_LABELS) :] = np.array([*map(self._calendar, quarters.tolist())])[rows]
         for column, (name, vocabulary) in enumerate(self._vocabularies.items()):
             if name in trips.labels:
                 ids[:, column] = vocabulary.rows(trips.labels[name])

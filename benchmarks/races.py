@@ -138,7 +138,7 @@ def _bare_run(predictor: Predictor, trips: Trips) -> Work:
     model, rows = model_of(predictor), min(len(trips), CHUNK_ROWS[predictor.device])
     batch = Batch(model.spec, rows, model.output_widths)
     batch.fill(trips, 0, rows)
-    run = BoundRun(model.session, batch.tensors, spec.INPUTS, model.output_widths)
+    run = BoundRun(model.session, batch.tensors, spec.INPUTS, model.output_widths).run
     chunks = [min(rows, len(trips) - first) for first in range(0, len(trips), rows)]
     return lambda: [*map(run, chunks)]
 

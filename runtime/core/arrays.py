@@ -17,6 +17,8 @@ _NO_NUMBERS = (str, bytes, np.complexfloating, np.datetime64, np.timedelta64, np
 
 def as_float(value: Any) -> float:
     """Any real number, such as a database's Decimal. Text raises TypeError, whatever it spells."""
+    if type(value) is float:
+        return value
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
     if isinstance(value, _NO_NUMBERS):

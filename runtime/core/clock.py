@@ -2,7 +2,6 @@
 
 import math
 from datetime import datetime
-from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -72,23 +71,19 @@ def local_date(seconds: float, zone: ZoneInfo) -> str:
 
 
 def calendar(seconds: float, zone: ZoneInfo) -> tuple[int, int, int]:
-    """The CALENDAR_FIELDS of one instant."""
+    """The CALENDAR_FIELDS of one instant.
+
+    Zones differ from UTC by whole quarter hours, so all of a UTC quarter has the same ones.
+    """
     if math.isnan(seconds):
         return UNKNOWN_CALENDAR
-    return _quarter_calendar(int(seconds // QUARTER_HOUR_S), zone)
+    local = datetime.fromtimestamp(seconds // QUARTER_HOUR_S * QUARTER_HOUR_S, zone)
+    _, week, weekday = local.isocalendar()
+    return week, weekday, 1 + local.hour * 4 + local.minute // 15
 
 
 def calendars(seconds: Floats, zone: ZoneInfo) -> Ints:
     """The CALENDAR_FIELDS of many instants, a row each."""
-    quarters = np.where(np.isnan(seconds), -1, seconds / QUARTER_HOUR_S).astype(np.int64)
-    distinct, rows = np.unique(quarters, return_inverse=True)
-    table = [_quarter_calendar(q, zone) if q >= 0 else UNKNOWN_CALENDAR for q in distinct.tolist()]
+    distinct, rows = np.unique(seconds // QUARTER_HOUR_S * QUARTER_HOUR_S, return_inverse=True)
+    table = [calendar(instant, zone) for instant in distinct.tolist()]
     return np.array(table, np.int64).reshape(-1, len(CALENDAR_FIELDS))[rows]
-
-
-# Zones differ from UTC by whole quarter hours, so a UTC quarter has one local calendar.
-@lru_cache(maxsize=8192)
-def _quarter_calendar(quarter: int, zone: ZoneInfo) -> tuple[int, int, int]:
-    local = datetime.fromtimestamp(quarter * QUARTER_HOUR_S, zone)
-    _, week, weekday = local.isocalendar()
-    return week, weekday, 1 + local.hour * 4 + local.minute // 15

@@ -28,6 +28,8 @@ def id_text(value: object) -> str | None:
     """One spelling for each id: 7, 7.0, "7" and " 7.0" all give "7"."""
     if value is None:
         return None
+    if type(value) is str and value.isdecimal():
+        return value
     if type(value) is int and value.bit_length() > 4096:
         return hex(value)  # Python refuses to print so long a number in decimal.
     try:
@@ -48,22 +50,19 @@ def id_key(value: object) -> str | None:
     return text and text.upper()
 
 
-class Vocabulary:
+class Vocabulary(dict[object, int]):
     """Known ids take rows 1, 2, 3 and so on. All others share UNKNOWN_ROW."""
 
     def __init__(self, known: Iterable[str]) -> None:
-        self._rows: dict[object, int] = {key: row for row, key in enumerate(known, start=1)}
-        self._rows[None] = self._rows[""] = UNKNOWN_ROW
-        # The usual spellings then need no tidying.
-        for key, row in list(self._rows.items()):
-            if isinstance(key, str) and key.isdecimal() and len(key) < 20 and str(int(key)) == key:
-                self._rows[int(key)] = row
+        for row, key in enumerate(known, start=1):
+            self[key] = row
+            # The usual spellings then need no tidying.
+            if key.isdecimal() and len(key) < 20 and str(int(key)) == key:
+                self[int(key)] = row
+        self[None] = self[""] = UNKNOWN_ROW
 
     def row(self, value: object) -> int:
-        try:
-            return self._rows[value]
-        except (KeyError, TypeError):
-            return self._rows.get(id_key(value), UNKNOWN_ROW)
+        return self.get(id_key(value), UNKNOWN_ROW)
 
     def rows(self, values: IdColumn) -> Ints:
         if isinstance(values, np.ndarray) and values.dtype != object:

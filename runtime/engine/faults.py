@@ -1,12 +1,13 @@
-"""The words for what is wrong with a trip."""
+"""The words for what is wrong with a trip, or with a call."""
 
 import numpy as np
 
 from ..core import status
 from ..core.arrays import Floats
+from ..core.errors import InputError, ModelError
 from ..core.geo import GLOBE, Area
 from ..core.status import Problem
-from .spec import WILD_GAP_S
+from .spec import WILD_GAP_S, Spec
 
 EMPTY = Problem(status.EMPTY_TRACE, "the trace has no fixes")
 BAD_TIME = Problem(
@@ -41,3 +42,18 @@ def of_destination(longitude: float, latitude: float, is_swapped: bool) -> Probl
         place = f"longitude {longitude:g}, latitude {latitude:g}"
         message = f"the destination ({place}) is no place that a fare here goes to"
     return Problem(status.BAD_DESTINATION, message + _SWAP_HINT * is_swapped)
+
+
+def wrong_type(expected: str, given: object, advice: str = "") -> InputError:
+    found = "None" if given is None else f"a {type(given).__name__}"
+    return InputError(f"expected {expected}, not {found}{advice}")
+
+
+def needs_ride_times(purpose: str, model: Spec, has_uncertainty: bool) -> ModelError:
+    upgrade = (
+        "it has format 1. Upgrade it with `dropoff train TRIPS --init OLD_RUN --out NEW_RUN`, "
+        "then export NEW_RUN; without OLD_RUN, train afresh"
+        if has_uncertainty
+        else f"its recipe, {model.info.recipe!r}, gives no times. Train the default recipe"
+    )
+    return ModelError(f"{purpose} needs a model that knows place and time together: {upgrade}")

@@ -4,7 +4,9 @@ cimport cython
 from libc.stdint cimport int64_t
 
 cdef double _LATEST_S, _WILD_GAP_S, _STEP_TOLERANCE, _JUMP_ALLOWANCE_KM, _MAX_SPEED_KM_PER_S
-cdef Py_ssize_t _LOW, _MEDIAN, _HIGH
+cdef double _QUARTER_HOUR_S, _NAN
+cdef double _LEAST_LOG_MEDIAN, _MOST_LOG_MEDIAN, _LEAST_LOG_SCALE, _MOST_LOG_SCALE
+cdef Py_ssize_t _LOW, _MEDIAN, _HIGH, _MAX_FIXES
 
 
 @cython.final
@@ -67,7 +69,7 @@ cdef class Trace:
     @cython.locals(fix=Py_ssize_t)
     cdef void _read_points(self, points)
 
-    @cython.locals(fix=Py_ssize_t)
+    @cython.locals(fix=Py_ssize_t, is_plain=bint)
     cdef void _read_times(self, times)
 
     @cython.locals(
@@ -100,28 +102,38 @@ cdef class Columns:
 @cython.final
 cdef class Batch:
     cdef readonly dict tensors, problems
-    cdef readonly list known
-    cdef readonly object numbers
+    cdef public object run
+    cdef list _known
+    cdef object _model, _table
+    cdef Py_ssize_t _size
     cdef Trace _trace
     cdef object _zone
+    cdef dict _calendars
     cdef list _dates, _labels
     cdef bint _has_uncertainty
     cdef double _origin_east, _origin_north, _km_east, _km_north
     cdef const double[::1] _fractions
     cdef const int64_t[::1] _offsets
     cdef float[:, ::1] _window_km, _elapsed_s, _last_km, _destination_km
-    cdef float[:, ::1] _point_km, _radius_km, _remaining_s
+    cdef float[:, ::1] _point_km, _radius_km, _remaining_s, _ride_terms
     cdef int64_t[:, ::1] _ids
     cdef double[:, ::1] _numbers
+
+    @cython.locals(field=Py_ssize_t, number=double, fields=list)
+    cpdef predict(self, trip)
+
+    @cython.locals(first=Py_ssize_t, total=Py_ssize_t, count=Py_ssize_t, parts=list)
+    cpdef predict_many(self, trips, dict kept)
+
+    cdef void _predict(self, trips, Py_ssize_t first, Py_ssize_t count)
+
+    cdef void _keep(self, dict kept, Py_ssize_t first, Py_ssize_t count)
 
     @cython.locals(row=Py_ssize_t, column=Py_ssize_t, trace=Trace, columns=Columns, labels=list)
     cpdef void fill(self, trips, Py_ssize_t first, Py_ssize_t count)
 
     @cython.locals(row=Py_ssize_t, latitude=double, longitude=double, radius_km=double)
-    cpdef void answer(self, Py_ssize_t count)
-
-    @cython.locals(field=Py_ssize_t, number=double, known=list)
-    cpdef list first_answer(self)
+    cdef void _write_answers(self, Py_ssize_t count)
 
     @cython.locals(
         trace=Trace, first_s=double, last_s=double, intervals=double, steps=int64_t, step=int64_t,
@@ -129,9 +141,26 @@ cdef class Batch:
     )
     cdef void _write_trace(self, Py_ssize_t row)
 
+    @cython.locals(quarters=double, quarter=int64_t)
+    cdef tuple _calendar(self, double time_s)
+
     cdef inline void _place(
         self, float[:, ::1] km, Py_ssize_t row, Py_ssize_t column, double longitude, double latitude
     )
 
-    @cython.locals(east_km=double, north_km=double, times_s=list, level=Py_ssize_t)
+    @cython.locals(
+        east_km=double, north_km=double, log_median=double, log_scale=double, scale=double,
+        term=Py_ssize_t, level=Py_ssize_t,
+    )
     cdef void _time_the_ride(self, Py_ssize_t row)
+
+
+cpdef list listed(trips)
+
+
+@cython.locals(at=Py_ssize_t)
+cpdef tuple ride_logs(terms, east_km, north_km, log)
+
+
+@cython.locals(is_tidy=bint)
+cdef int64_t _row_of(label, known)

@@ -4,27 +4,33 @@ docs/model-file.md has the rules. This is plain Python, which Cython compiles wi
 loop.pxd. It leaves every index checked, so no input can make it read out of bounds.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from math import inf, nan
+from collections.abc import Iterable, Mapping
+from math import exp, inf, log, nan
 from typing import Any
 
 import numpy as np
 
 from ..core import status
 from ..core.arrays import Floats, Ints, as_float
-from ..core.clock import CALENDAR_FIELDS, LATEST_S, calendar, time_zone
+from ..core.clock import CALENDAR_FIELDS, LATEST_S, QUARTER_HOUR_S, calendar, time_zone
 from ..core.geo import GLOBE, Area, km_per_degree
-from ..core.predictions import NUMBER_FIELDS
+from ..core.ids import Vocabulary, id_text
+from ..core.predictions import NUMBER_FIELDS, Prediction, Predictions
 from ..core.status import BadTripError, Problem
 from ..core.trips import MAX_FIXES, NOT_PAIRS, TOO_LONG, Trip, Trips, as_destination, as_time
 from . import faults, spec
-from .ride_time import quantiles_to_s
 from .spec import Spec
 
 # Compiled, these are C numbers. Other modules take them from `spec`.
 _LATEST_S, _WILD_GAP_S, _STEP_TOLERANCE = LATEST_S, spec.WILD_GAP_S, spec.STEP_TOLERANCE
 _JUMP_ALLOWANCE_KM, _MAX_SPEED_KM_PER_S = spec.JUMP_ALLOWANCE_KM, spec.MAX_SPEED_KM_PER_S
 _LOW, _MEDIAN, _HIGH = spec.LOW, spec.MEDIAN, spec.HIGH
+_QUARTER_HOUR_S, _MAX_FIXES, _NAN = QUARTER_HOUR_S, MAX_FIXES, nan
+_LEAST_LOG_MEDIAN, _MOST_LOG_MEDIAN = spec.RIDE_LOG_MEDIAN_LIMITS
+_LEAST_LOG_SCALE, _MOST_LOG_SCALE = spec.RIDE_LOG_SCALE_LIMITS
+
+_LOG_ODDS = [log(level / (1 - level)) for level in spec.TIME_LEVELS]
+_QUARTERS_KEPT = 8192
 
 
 class Box:
@@ -53,10 +59,11 @@ class Trace:
         self._begin(0)
 
     def read(self, trip: Trip) -> None:
-        self._read_points(() if trip.points is None else trip.points)
-        self.start_s = as_time(trip.start_time)
-        if trip.times is not None:
-            self._read_times(trip.times)
+        points, start, times = trip.points, trip.start_time, trip.times
+        self._read_points(() if points is None else points)
+        self.start_s = start if type(start) is float else as_time(start)
+        if times is not None:
+            self._read_times(times)
         if trip.destination is not None:
             self.end_longitude, self.end_latitude = as_destination(trip.destination)
 
@@ -180,12 +187,12 @@ class Trace:
         self._is_kept, self._room = bytearray(count), count
 
     def _begin(self, count: int) -> None:
-        if count > MAX_FIXES:
+        if count > _MAX_FIXES:
             raise BadTripError(*TOO_LONG)
         if count > self._room:
             self._make_room(2 * count)
         self.count, self.is_timed = count, False
-        self.start_s = self.end_longitude = self.end_latitude = nan
+        self.start_s = self.end_longitude = self.end_latitude = _NAN
 
     def _read_points(self, points: Any) -> None:
         fix = 0
@@ -211,10 +218,13 @@ class Trace:
                 return
             if len(times) == self.count:
                 for time in times:
-                    self.times[fix] = time if type(time) is float else as_time(time)
+                    is_plain = type(time) is float or type(time) is int
+                    self.times[fix] = time if is_plain else as_time(time)
                     fix += 1
             else:
                 fix = -1
+        except (OverflowError, ValueError):  # A whole number that no double can hold.
+            raise BadTripError(*faults.BAD_TIME) from None
         except (TypeError, LookupError):
             fix = -1
         if fix != self.count:
@@ -287,26 +297,28 @@ class Columns:
 
 
 class Batch:
-    """The graph's tensors for up to `size` trips, and their answers. It has one user at a time.
+    """The graph's tensors for `size` trips at a time, and their answers. It has one user at a time.
 
     A bad trip keeps its row, where it leaves whatever harmless inputs were there.
     """
 
     def __init__(self, model: Spec, size: int, output_widths: Mapping[str, int]) -> None:
-        info, plane = model.info, model.plane
+        self.run: Any = None  # Given a number of rows, it runs the graph on `tensors` in place.
+        self._model, self._size, info, plane = model, size, model.info, model.plane
         self._trace, self._zone = Trace(info.area, info.interval_s), time_zone(info.timezone)
         self._origin_east, self._origin_north = plane.origin.tolist()
         self._km_east, self._km_north = plane.km_per_degree.tolist()
         fractions, offsets = zip(*model.slots, strict=True)
         self._fractions, self._offsets = _flat(fractions), _flat(offsets, np.int64)
         # Each id is a place in the calendar, or a row of a vocabulary.
+        self._calendars: dict[int, tuple[int, ...]] = {}
         self._dates: list[tuple[int, int]] = []
-        self._labels: list[tuple[int, str, Callable[[object], int]]] = []
+        self._labels: list[tuple[int, str, Vocabulary]] = []
         for column, name in enumerate(info.inputs):
             if name in CALENDAR_FIELDS:
                 self._dates.append((column, list(CALENDAR_FIELDS).index(name)))
             else:
-                self._labels.append((column, name, model.id_rows[name].row))
+                self._labels.append((column, name, model.id_rows[name]))
 
         widths = {spec.WINDOW: 2 * len(model.slots), spec.ELAPSED: 1, **output_widths}
         widths |= {spec.LAST: 2, spec.DESTINATION: 2}
@@ -314,21 +326,62 @@ class Batch:
             name: np.zeros((size, width), np.float32) for name, width in widths.items()
         }
         self.tensors[spec.IDS] = np.zeros((size, len(info.inputs)), np.int64)
-        self.numbers = np.empty((len(NUMBER_FIELDS), size))
+        self._table = np.empty((len(NUMBER_FIELDS), size))
         views = {name: _view(tensor) for name, tensor in self.tensors.items()}
         self._window_km, self._elapsed_s, self._ids = [views[name] for name in spec.INPUTS]
         self._last_km, self._destination_km = views[spec.LAST], views[spec.DESTINATION]
-        self._numbers, self._has_uncertainty = _view(self.numbers), spec.RADIUS in views
+        self._numbers, self._has_uncertainty = _view(self._table), spec.RADIUS in views
         if spec.POINT in views:
             self._point_km = views[spec.POINT]
+        if spec.RIDE in views:
+            self._ride_terms = views[spec.RIDE]
         if self._has_uncertainty:
             self._radius_km, self._remaining_s = views[spec.RADIUS], views[spec.REMAINING]
         self.problems: dict[int, Problem] = {}
-        self.known: list[int] = []  # The rows that have a destination.
+        self._known: list[int] = []  # The rows that have a destination.
+
+    def predict(self, trip: Trip) -> Prediction:
+        if not isinstance(trip, Trip):
+            raise faults.wrong_type("one Trip", trip, ": predict_batch takes many")
+        self._predict([trip], 0, 1)
+        fields: list[Any] = [id_text(trip.trip_id), id_text(trip.taxi_id)]
+        for field in range(len(self._numbers)):
+            number = self._numbers[field, 0]
+            fields.append(number if number == number else None)
+        fields += self.problems[0][:2] if self.problems else (status.OK, None)
+        return Prediction(*fields)
+
+    def predict_many(self, trips: Any, kept: dict[str, Floats] | None) -> Predictions:
+        """`kept` has an array, with a row for each trip, for each tensor that is wanted too."""
+        labels: dict[str, Any]
+        if isinstance(trips, Trips):
+            labels = {name: ids.copy() for name, ids in trips.labels.items()}
+        else:
+            trips = listed(trips)
+            labels = {"trip_id": [t.trip_id for t in trips], "taxi_id": [t.taxi_id for t in trips]}
+        parts, problems, first, total = [], {}, 0, len(trips)
+        while first < total or not parts:
+            count = min(total - first, self._size)
+            self._predict(trips, first, count)
+            parts.append(self._table[:, :count].copy())
+            for row, problem in self.problems.items():
+                problems[first + row] = problem
+            if kept:
+                self._keep(kept, first, count)
+            first += count
+        return Predictions(np.hstack(parts) if len(parts) > 1 else parts[0], labels, problems)
+
+    def _predict(self, trips: Any, first: int, count: int) -> None:
+        self.fill(trips, first, count)
+        if self._known and spec.RIDE not in self.tensors:
+            raise faults.needs_ride_times("a known destination", self._model, self._has_uncertainty)
+        if count:  # Some CUDA kernels fail on no rows.
+            self.run(count)
+            self._write_answers(count)
 
     def fill(self, trips: Any, first: int, count: int) -> None:
         """Write the inputs for a run of a list of `Trip`s, or of a `Trips`."""
-        self.problems, self.known, trace = {}, [], self._trace
+        self.problems, self._known, trace = {}, [], self._trace
         columns = None if type(trips) is list else Columns(trips)
         for row in range(count):
             try:
@@ -342,44 +395,15 @@ class Batch:
             else:
                 self._write_trace(row)
 
-        for column, name, row_of in self._labels:
+        for column, name, known in self._labels:
             if columns is None:
                 for row in range(count):
-                    self._ids[row, column] = row_of(getattr(trips[first + row], name))
+                    self._ids[row, column] = _row_of(getattr(trips[first + row], name), known)
             else:
                 given = trips.labels.get(name)
                 labels = [None] * count if given is None else given[first : first + count].tolist()
                 for row in range(count):
-                    self._ids[row, column] = row_of(labels[row])
-
-    def answer(self, count: int) -> None:
-        """Turn the graph's outputs into `numbers`, which has a row for each of NUMBER_FIELDS."""
-        for row in self.known:
-            self._time_the_ride(row)
-        for row in range(count):
-            if self._destination_km[row, 0] != self._destination_km[row, 0]:
-                latitude = self._origin_north + self._point_km[row, 1] / self._km_north
-                longitude = self._origin_east + self._point_km[row, 0] / self._km_east
-                self._numbers[0, row] = min(max(latitude, -90.0), 90.0)
-                self._numbers[1, row] = min(max(longitude, -180.0), 180.0)
-            if self._has_uncertainty:
-                radius_km = self._radius_km[row, 0]
-                self._numbers[2, row] = 1000 * radius_km
-                self._numbers[3, row] = self._remaining_s[row, _MEDIAN]
-                self._numbers[4, row] = self._remaining_s[row, _LOW]
-                self._numbers[5, row] = self._remaining_s[row, _HIGH]
-        if not self._has_uncertainty:
-            self.numbers[2:6, :count] = nan
-        for row in self.problems:
-            self.numbers[:, row] = nan
-
-    def first_answer(self) -> list[Any]:
-        """The NUMBER_FIELDS of row 0, with None for what is not known."""
-        known: list[Any] = []
-        for field in range(len(self._numbers)):
-            number = self._numbers[field, 0]
-            known.append(number if number == number else None)
-        return known
+                    self._ids[row, column] = _row_of(labels[row], known)
 
     def _write_trace(self, row: int) -> None:
         trace = self._trace
@@ -395,7 +419,7 @@ class Batch:
             self._place(self._window_km, row, 2 * slot, trace.longitude, trace.latitude)
         self._elapsed_s[row, 0] = last_s - first_s
 
-        local = calendar(trace.start_s, self._zone)
+        local = self._calendar(trace.start_s)
         for column, field in self._dates:
             self._ids[row, column] = local[field]
 
@@ -405,20 +429,95 @@ class Batch:
         self._numbers[0, row], self._numbers[1, row] = trace.end_latitude, trace.end_longitude
         self._numbers[6, row] = last_s if trace.start_s == trace.start_s else trace.start_s
         if trace.end_longitude == trace.end_longitude:
-            self.known.append(row)
+            self._known.append(row)
+
+    def _calendar(self, time_s: float) -> tuple[int, ...]:
+        quarters = time_s / _QUARTER_HOUR_S if time_s == time_s else -1.0
+        quarter = int(quarters)
+        local = self._calendars.get(quarter)
+        if local is None:
+            if len(self._calendars) > _QUARTERS_KEPT:
+                self._calendars.clear()
+            local = self._calendars[quarter] = calendar(time_s, self._zone)
+        return local
 
     def _place(self, km: Any, row: int, column: int, longitude: float, latitude: float) -> None:
         km[row, column] = (longitude - self._origin_east) * self._km_east
         km[row, column + 1] = (latitude - self._origin_north) * self._km_north
 
+    def _write_answers(self, count: int) -> None:
+        """From the graph's outputs to `_numbers`, which has a row for each of NUMBER_FIELDS."""
+        for row in self._known:
+            self._time_the_ride(row)
+        for row in range(count):
+            if self._destination_km[row, 0] != self._destination_km[row, 0]:
+                latitude = self._origin_north + self._point_km[row, 1] / self._km_north
+                longitude = self._origin_east + self._point_km[row, 0] / self._km_east
+                self._numbers[0, row] = min(max(latitude, -90.0), 90.0)
+                self._numbers[1, row] = min(max(longitude, -180.0), 180.0)
+            if self._has_uncertainty:
+                radius_km = self._radius_km[row, 0]
+                self._numbers[2, row] = 1000 * radius_km
+                self._numbers[3, row] = self._remaining_s[row, _MEDIAN]
+                self._numbers[4, row] = self._remaining_s[row, _LOW]
+                self._numbers[5, row] = self._remaining_s[row, _HIGH]
+        if not self._has_uncertainty:
+            self._table[2:6, :count] = nan
+        for row in self.problems:
+            self._table[:, row] = nan
+
     def _time_the_ride(self, row: int) -> None:
         """Where the destination is known, only the time to get there is still in doubt."""
         east_km, north_km = self._destination_km[row, 0], self._destination_km[row, 1]
         east_km, north_km = east_km - self._last_km[row, 0], north_km - self._last_km[row, 1]
-        times_s = quantiles_to_s(self.tensors[spec.RIDE][row].tolist(), east_km, north_km)
-        for level in range(len(times_s)):
-            self._remaining_s[row, level] = times_s[level]
+        terms = [self._ride_terms[row, term] for term in range(self._ride_terms.shape[1])]
+        log_median, log_scale = ride_logs(terms, east_km, north_km, log)
+        log_median = min(max(log_median, _LEAST_LOG_MEDIAN), _MOST_LOG_MEDIAN)
+        scale = exp(min(max(log_scale, _LEAST_LOG_SCALE), _MOST_LOG_SCALE))
+        for level in range(len(_LOG_ODDS)):
+            self._remaining_s[row, level] = exp(log_median + scale * _LOG_ODDS[level])
         self._radius_km[row, 0] = 0
+
+    def _keep(self, kept: dict[str, Floats], first: int, count: int) -> None:
+        for name, whole in kept.items():
+            part = whole[first : first + count]
+            part[:] = self.tensors[name][:count]
+            if self._known and name == spec.PROBABILITIES:
+                part[self._known] = 0
+            if self.problems:
+                part[list(self.problems)] = nan
+
+
+def listed(trips: Iterable[Trip]) -> list[Trip]:
+    """A list of our own, which no other thread can change."""
+    try:
+        each = iter(trips)
+    except TypeError:
+        advice = ": predict takes one" if isinstance(trips, Trip) else ""
+        raise faults.wrong_type("many Trip objects, or one Trips", trips, advice) from None
+    own = list(each)
+    for trip in own:
+        if not isinstance(trip, Trip):
+            raise faults.wrong_type("each trip to be a Trip", trip)
+    return own
+
+
+def ride_logs(terms: Any, east_km: Any, north_km: Any, log: Any) -> tuple[Any, Any]:
+    """The logs of a ride's median and scale, before their limits: for numbers, or for arrays.
+
+    Each reach tells places apart at about its own distance from the cab, both by how far off they
+    are and by which way they lie.
+    """
+    distance_km = (east_km * east_km + north_km * north_km) ** 0.5
+    log_median, log_scale, at = terms[0], terms[1], 2
+    for reach_km in spec.RIDE_REACHES_KM:
+        far, spread, east, north = terms[at], terms[at + 1], terms[at + 2], terms[at + 3]
+        padded_km = distance_km + reach_km
+        log_km = log(padded_km)
+        log_median = log_median + far * log_km + (east * east_km + north * north_km) / padded_km
+        log_scale = log_scale + spread * log_km
+        at += 4
+    return log_median, log_scale
 
 
 def encoded(model: Spec, trips: Trips) -> tuple[dict[str, Any], Ints]:
@@ -452,6 +551,12 @@ def joined(traces: list[Floats], has_times: bool, **columns: Any) -> Trips:
     fixes = np.concatenate([np.empty((0, 3)), *traces])
     times = fixes[:, 2].copy() if has_times else None
     return Trips(fixes[:, :2].copy(), [len(each) for each in traces], times=times, **columns)
+
+
+def _row_of(label: object, known: Vocabulary) -> int:
+    is_tidy = type(label) is str or type(label) is int or label is None
+    row = known.get(label) if is_tidy else None
+    return known.row(label) if row is None else row
 
 
 def _is_plain_array(values: object, shape: tuple[int, ...]) -> bool:

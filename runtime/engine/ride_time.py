@@ -1,16 +1,14 @@
 """The time left in a ride, given where it ends."""
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Floats
-from .spec import RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS, RIDE_REACHES_KM, TIME_LEVELS
+from .loop import ride_logs
+from .spec import RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS
 
 _EARLIEST_S = 1e-9  # Stands for 0 in a logarithm.
-_LOG_ODDS = [math.log(level / (1 - level)) for level in TIME_LEVELS]
 
 
 class LogLogistic(NamedTuple):
@@ -43,34 +41,8 @@ def ride_time(terms: Floats, last_km: Floats, ends_km: Floats) -> LogLogistic:
     last_km, ends_km = (np.asarray(km, np.float32) for km in (last_km, ends_km))
     east_km, north_km = ends_km[..., 0] - last_km[:, :1], ends_km[..., 1] - last_km[:, 1:]
     columns = np.asarray(terms, np.float32).T[..., None]
-    log_median, log_scale = _logs(columns, east_km, north_km, np.log, np.clip)
-    return LogLogistic(np.exp(log_median), np.exp(log_scale))
-
-
-def quantiles_to_s(terms: list[float], east_km: float, north_km: float) -> list[float]:
-    """One cab's time to one place, at each of TIME_LEVELS."""
-    log_median, log_scale = _logs(terms, east_km, north_km, math.log, _clip)
-    scale = math.exp(log_scale)
-    return [math.exp(log_median + scale * log_odds) for log_odds in _LOG_ODDS]
-
-
-def _logs(
-    terms: Any, east_km: Any, north_km: Any, log: Callable[..., Any], clip: Callable[..., Any]
-) -> tuple[Any, Any]:
-    """Of the median and the scale, for arrays or for plain numbers.
-
-    Each reach tells places apart at about its own distance from the cab, both by how far off they
-    are and by which way they lie.
-    """
-    distance_km = (east_km * east_km + north_km * north_km) ** 0.5
-    log_median, log_scale, first = terms[0], terms[1], 2
-    for reach_km in RIDE_REACHES_KM:
-        far, spread, east, north = terms[first : (first := first + 4)]
-        log_km = log(padded_km := distance_km + reach_km)
-        log_median = log_median + far * log_km + (east * east_km + north * north_km) / padded_km
-        log_scale = log_scale + spread * log_km
-    return clip(log_median, *RIDE_LOG_MEDIAN_LIMITS), clip(log_scale, *RIDE_LOG_SCALE_LIMITS)
-
-
-def _clip(value: float, least: float, most: float) -> float:
-    return least if value < least else most if value > most else value
+    log_median, log_scale = ride_logs(columns, east_km, north_km, np.log)
+    return LogLogistic(
+        np.exp(log_median.clip(*RIDE_LOG_MEDIAN_LIMITS)),
+        np.exp(log_scale.clip(*RIDE_LOG_SCALE_LIMITS)),
+    )

@@ -75,7 +75,7 @@ class BoundRun:
         self._outputs = {name: tensors[name] for name in outputs}
         self._bindings: dict[int, Any] = {}
 
-    def __call__(self, rows: int) -> None:
+    def run(self, rows: int) -> None:
         try:
             binding = self._bindings.get(rows) or self._bind(rows)
             if self._on_gpu:  # There, binding is what copies an input.

@@ -130,7 +130,7 @@ def test_the_command_takes_a_model_or_a_run(source, tmp_path):
 
 
 def test_a_graph_that_disagrees_is_not_written(monkeypatch, tmp_path):
-    monkeypatch.setattr(standalone, "STEP_TOLERANCE", 0.9)
+    monkeypatch.setattr(standalone.spec, "STEP_TOLERANCE", 0.9)
     result = command("export", TINY_MODEL, "--standalone", "-o", tmp_path / "alone.onnx")
     result.assert_refused("nothing was written", "differs from the runtime")
     assert not any(tmp_path.iterdir())

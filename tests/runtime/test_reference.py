@@ -10,7 +10,8 @@ import pytest
 
 import runtime
 from runtime import Predictor, Trip
-from runtime.predictor import BUNDLED_MODEL
+from runtime.engine.loop import Batch
+from runtime.predictor import BUNDLED_MODEL, model_of
 from runtime.zones import Zones
 
 from ..helpers import FORMAT_1_MODEL, ROOT, TINY_MODEL
@@ -35,11 +36,11 @@ SIGNATURES = {
     "Forecast.probability_near": "* latitude longitude within_m free_within_s",
     "Forecast.probability_in": "zones * free_within_s",
     "Forecast.probability_free": "* within_s",
-    "Forecast.rank": "* latitude longitude travel_times",
+    "Forecast.rank": "* latitude longitude allowed excluded travel_times",
     "Forecast.supply": "zones * within_s",
     "Forecast.arrivals": "jobs * travel_times",
-    "Forecast.assign": "jobs * travel_times empty_weight",
-    "Job": "job_id * latitude longitude requested_at pickup_at allowed",
+    "Forecast.assign": "jobs * travel_times empty_weight max_drive_s",
+    "Job": "job_id * latitude longitude requested_at pickup_at allowed excluded priority",
     "Fleet": "predictor * stale_after_s expire_after_s max_cabs keep_flickers",
     "Fleet.trip_started": "taxi_id * time trip_id call_type caller_id stand_id day_type",
     "Fleet.fix": "taxi_id * time latitude longitude occupied",
@@ -70,6 +71,13 @@ def test_reference_vectors(model):
                 expected = pytest.approx(value, abs=vectors["tolerances"].get(field))
                 assert getattr(answer, field) == expected, case["name"]
 
+    batch = Batch(model_of(predictor).spec, len(trips), {})
+    batch.fill(trips, 0, len(trips))
+    for row, case in enumerate(cases):
+        for name, values in (case["inputs"] or {}).items():
+            expected = pytest.approx(values, abs=vectors["tolerances"][name])
+            assert batch.tensors[name][row].tolist() == expected, case["name"]
+
 
 def test_public_names(tiny):
     errors = "DeviceError DropoffError InputError ModelError"
@@ -98,16 +106,16 @@ READING = (
 FLAGS = {
     "runtime.predict": "--model --device --format -o --output --zones --plot --at "
     f"--stale-after-s --known-destinations {READING}",
-    "runtime.serve": "--model --host --port --state --stale-after-s --zones --osrm "
+    "runtime.serve": "--model --host --port --state --no-state --stale-after-s --zones --osrm "
     "--osrm-timeout-s --traccar-meter --traccar-id --tiles --tiles-credit --demo",
     "training.train": "--out --recipe --timezone --device --resume --init --dry-run "
-    "--without-callers --interval-s --credit --seed --prefixes --batch-size --optimiser "
+    "--with-callers --all-days --interval-s --credit --seed --prefixes --batch-size --optimiser "
     f"--schedule --rate --compile --minutes --holdout-days {READING}",
     "training.evaluate": f"--answers --against --json --report --known-destinations {READING}",
     "training.simulate": "--cabs --tune-on --overlay --days --tuning-days --workers --json "
     f"--report {READING}",
     "training.sweep": "--recipe --optimiser --schedule --prefixes --timezone --device --seed "
-    f"--plot {READING}",
+    f"--batch-size --plot {READING}",
     "export.__main__": f"-o --output --standalone --int8 --trips {READING}",
 }
 

@@ -1,4 +1,4 @@
-"""A tracker's faults change no answer, on the path for one trip or the path for many."""
+"""A tracker's faults change no answer, for one trip or for many."""
 
 import math
 from dataclasses import replace
