@@ -60,16 +60,20 @@ test-hosts: dev examples/browser/node_modules .venv-c
 examples/browser/node_modules: examples/browser/package-lock.json
 	cd examples/browser && npm ci --ignore-scripts --no-audit --no-fund
 
+# The real server, for the tests of road times. Its programs need no Python of their own.
+.venv-osrm: | $(BIN)/python
+	$(BIN)/pip install --quiet --target $@ --no-deps --only-binary :all: --python-version 3.12 osrm-bindings==26.10.0
+
 .venv-c:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge "onnxruntime-cpp=*=*cpu"
 
 # The runtime's tests, on the oldest libraries that pyproject.toml admits.
 test-oldest:
-	$(call test_runtime_on,oldest,onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 lap==0.5.12 msgspec==0.19.0 polyline==2.0.0 shapely==2.1.0,.)
+	$(call test_runtime_on,oldest,onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 msgspec==0.19.0 polyline==2.0.0 shapely==2.1.0,.)
 
 # The GPU build runs without NVIDIA's libraries, and must then fall back or fail cleanly.
 test-gpu-wheel:
-	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb lap msgspec polyline shapely,engine commands)
+	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb msgspec polyline shapely,engine commands)
 
 # Rebuilds the bundled model and its reference vectors. The bits depend on the CPU and the threads.
 # A stopped run goes on, but only with the same code and data, after which its folder is named.

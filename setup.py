@@ -37,7 +37,8 @@ class BuildLoop(build_ext):
 
     def build_extension(self, ext):
         (in_c,) = cythonize(ext, build_dir="build", force=True, compiler_directives=DIRECTIVES)
-        super().build_extension(in_c)
+        ext.sources = in_c.sources
+        super().build_extension(ext)
 
 
 setup(ext_modules=[LOOP], cmdclass={"build_ext": BuildLoop})

@@ -22,7 +22,16 @@ _EXTRAS = {"matplotlib": "plot"} | dict.fromkeys(
     ("torch", "sklearn", "onnx", "onnxscript", "tqdm", "jinja2", "tzfpy"), "train"
 )
 _EXTRAS |= dict.fromkeys(
-    ("anyio", "fastapi", "prometheus_client", "pydantic", "starlette", "uvicorn", "xstatic"),
+    (
+        "anyio",
+        "fastapi",
+        "platformdirs",
+        "prometheus_client",
+        "pydantic",
+        "starlette",
+        "uvicorn",
+        "xstatic",
+    ),
     "serve",
 )
 

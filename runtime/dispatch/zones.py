@@ -33,7 +33,7 @@ class Zones:
             document = geojson if isinstance(geojson, Mapping) else _read(Path(geojson))
             features = document.get("features", [document])
             self.names = tuple(_name(feature, row) for row, feature in enumerate(features))
-            self._shapes = list(map(_polygon, features, self.names))
+            self.shapes = list(map(_polygon, features, self.names))
         except InputError:
             raise
         except OSError as error:
@@ -58,26 +58,26 @@ class Zones:
         """(cluster, zone): the share of each cluster inside each zone."""
         if clusters not in self._cache:
             samples = shapely.points(clusters.plane.to_degrees(clusters.samples_km))
-            zones, inside = shapely.STRtree(samples.ravel()).query(self._shapes, "contains")
+            zones, inside = shapely.STRtree(samples.ravel()).query(self.shapes, "contains")
             shares = np.zeros((len(samples), len(self.names)), dtype=np.float32)
             np.add.at(shares, (inside // samples.shape[1], zones), 1 / samples.shape[1])
-            if not shapely.intersects(self._shapes, shapely.box(*astuple(area))).any():
+            if not shapely.intersects(self.shapes, shapely.box(*astuple(area))).any():
                 raise InputError("no zone touches the model's area: GeoJSON is longitude first")
             self._cache[clusters] = shares
         return self._cache[clusters]
 
     def hold(self, points: Floats) -> Bools:
         """(point, zone): which zones each (longitude, latitude) row lies in."""
-        zones, inside = shapely.STRtree(shapely.points(points)).query(self._shapes, "contains")
+        zones, inside = shapely.STRtree(shapely.points(points)).query(self.shapes, "contains")
         held = np.zeros((len(points), len(self.names)), dtype=bool)
         held[inside, zones] = True
         return held
 
     def __getstate__(self) -> tuple[tuple[str, ...], list[Any]]:
-        return self.names, self._shapes
+        return self.names, self.shapes
 
     def __setstate__(self, state: tuple[tuple[str, ...], list[Any]]) -> None:
-        self.names, self._shapes = state
+        self.names, self.shapes = state
         self._cache = WeakKeyDictionary()
 
 

@@ -179,7 +179,7 @@ def zones(request: Request) -> Json:
     held = _sidecar(request).zones
     features = [
         {"type": "Feature", "properties": {"name": name}, "geometry": shape.__geo_interface__}
-        for name, shape in (zip(held.names, held._shapes, strict=True) if held else ())
+        for name, shape in (zip(held.names, held.shapes, strict=True) if held else ())
     ]
     return Json({"type": "FeatureCollection", "features": features})
 

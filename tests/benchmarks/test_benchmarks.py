@@ -3,7 +3,7 @@
 import pytest
 
 from .. import city
-from ..helpers import TINY_MODEL, errors_km
+from ..helpers import ROOT, TINY_MODEL, errors_km
 from .scripts import rows_of, run, table
 
 
@@ -22,11 +22,11 @@ def test_calibration_bins_every_case_and_gains_from_a_destination(data):
     assert float(times["ratio"]["Mean time error, s"]) < 1
 
 
-def test_a_plan_is_costed_beside_its_forecast(data):
-    rows = table("dispatch.py", data, "--model", TINY_MODEL, "--seconds", 0.05, "--scale", 0.1)
-    assert {jobs: row["Cabs"] for jobs, row in rows.items()} == {"5": "45", "50": "500"}
-    large = {name: float(cell) for name, cell in rows["50"].items()}
-    assert large["Ratio"] == pytest.approx(large["assign, ms"] / large["Forecast, ms"], rel=0.2)
+def test_a_plan_is_timed_and_held_to_the_exact_pairing(data):
+    options = "--model", TINY_MODEL, "--seconds", 0.05, "--scale", 0.05, "--against", ROOT
+    rows = table("dispatch.py", data, *options)
+    assert list(rows) == ["city", "metropolis", "stadium", "spread"]
+    assert all(float(row["Gain lost"].rstrip("%")) < 0.5 for row in rows.values())
 
 
 def test_the_soak_makes_the_predictions_asked_for_and_keeps_its_fleet():

@@ -7,7 +7,7 @@ import pytest
 from export import quantise
 from export.random_trips import random_trips
 from export.standalone_host import Host
-from runtime import Predictor, Trip
+from runtime import DeviceError, Predictor, Trip
 from runtime.core.predictions import points_of
 from runtime.engine.checksum import KEY
 from runtime.engine.loop import encoded
@@ -43,6 +43,12 @@ def test_it_is_smaller_and_as_good_on_other_trips(workshop, int8):
 def test_an_answer_does_not_depend_on_its_batch(int8):
     predictor, trips = Predictor(int8), city.simulate(600, 9)
     assert_same(predictor.predict_batch(trips), map(predictor.predict, trips))
+
+
+def test_it_is_refused_on_cuda_where_it_would_run_on_the_cpu(int8):
+    with pytest.raises(DeviceError, match="int8"):
+        Predictor(int8, device="cuda")
+    assert Predictor(int8, device="auto").device == "cpu"
 
 
 def test_no_pair_of_products_can_saturate_16_bits(int8):
