@@ -17,23 +17,12 @@ from ..core.errors import DropoffError
 from ..engine import LOOP
 from ..engine.session import silence_onnxruntime
 
-# Which extra brings each optional package.
-_EXTRAS = {"matplotlib": "plot"} | dict.fromkeys(
-    ("torch", "sklearn", "onnx", "onnxscript", "tqdm", "jinja2", "tzfpy"), "train"
-)
-_EXTRAS |= dict.fromkeys(
-    (
-        "anyio",
-        "fastapi",
-        "platformdirs",
-        "prometheus_client",
-        "pydantic",
-        "starlette",
-        "uvicorn",
-        "xstatic",
-    ),
-    "serve",
-)
+_PACKAGES_OF_EXTRAS = {
+    "plot": "matplotlib",
+    "train": "jinja2 onnx onnxscript sklearn torch tqdm tzfpy",
+    "serve": "anyio fastapi platformdirs prometheus_client pydantic starlette uvicorn xstatic",
+}
+_EXTRAS = {name: extra for extra, names in _PACKAGES_OF_EXTRAS.items() for name in names.split()}
 
 
 class _Positive(click.ParamType):
