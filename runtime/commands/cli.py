@@ -25,13 +25,13 @@ _PACKAGES_OF_EXTRAS = {
 _EXTRAS = {name: extra for extra, names in _PACKAGES_OF_EXTRAS.items() for name in names.split()}
 
 
-class _Positive(click.ParamType):
+class _Positive(click.types.FloatParamType):
     """click's ranges let NaN through."""
 
     name = "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = click.FLOAT.convert(value, param, ctx)
+        number = super().convert(value, param, ctx)
         if not 0 < number <= 1e15:
             self.fail(f"{value} is not a number above 0, and up to 1e15", param, ctx)
         return number
