@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from ..core.errors import ModelError
 from ..core.geo import Area, Plane
 from ..core.ids import Vocabulary
+from .demand import Demand
 
 FORMAT_VERSION = 2
 METADATA_KEY, STANDALONE_KEY = "dropoff", "dropoff_standalone"
@@ -45,7 +46,7 @@ RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS = (-3.0, 11.0), (-4.0, 1.0)
 
 HOURS_IN_WEEK = 7 * 24
 
-_Record = TypeVar("_Record", "Spec", "ModelInfo", "Drive", Area)
+_Record = TypeVar("_Record", "Spec", "ModelInfo", "Drive", Area, Demand)
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ class Spec:
     drive: Drive | None = None
     # For each group of cases: its trips, and how often the radius and the time band held.
     coverage: dict[str, list[float]] = field(default_factory=dict)
+    demand: Demand | None = None
 
     @property
     def plane(self) -> Plane:
@@ -124,6 +126,7 @@ class Spec:
                 origin=tuple(contents["origin"]),
                 slots=tuple((fraction, offset) for fraction, offset in contents["slots"]),
                 drive=_record(Drive, drive, hourly=tuple(drive["hourly"])) if drive else None,
+                demand=_record(Demand, contents["demand"]) if contents.get("demand") else None,
             )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ModelError(f"its metadata are damaged ({error!r})") from None

@@ -19,6 +19,7 @@ from ..model.losses import radius_loss, ride_loss, time_loss
 from ..model.network import Network
 from ..model.ride import ride_logs
 from .checkpoint import Checkpoint
+from .demand import fit_demand
 from .drives import fit_drive
 from .validation import Validation
 
@@ -56,6 +57,7 @@ def calibrate(state: Checkpoint, data: Dataset, validation: Validation) -> None:
         info=replace(spec.info, validation=rounded),
         drive=fit_drive(data, spec.info.timezone),
         coverage=coverage,
+        demand=fit_demand(data, spec),
     )
 
 
