@@ -14,14 +14,25 @@ from runtime.engine.spec import RADIUS_COVERAGE
 from .metrics import tenths
 from .scoring import Scores
 
-_MODEL, _OTHER = "#b3123c", "#6b7785"
+MODEL_COLOUR, RIVAL_COLOUR = "#b3123c", "#6b7785"
+# Its lettering can be read on a phone, and two fit across a laptop or an A4 page.
+REPORT_INCHES = (4.6, 3.2)
 
 
-def canvas(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(6.4, 4.2), dpi=130, layout="constrained")
+def canvas(
+    xlabel: str, ylabel: str, inches: tuple[float, float] = (6.4, 4.2)
+) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=inches, dpi=130, layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def name_lines(figure: Figure, columns: int = 2) -> None:
+    """A key above the chart, where it covers nothing. Lines with one label are named once."""
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    named = dict(zip(labels, handles, strict=True))
+    figure.legend(named.values(), named, loc="outside upper center", ncols=columns, frameon=False)
 
 
 def learning_curves(curves: Mapping[str, list[list[float]]], legend: str | None = None) -> Figure:
@@ -43,8 +54,8 @@ def error_by(scores: Scores, bins: Floats, label: str) -> Figure:
     figure, axes = canvas(label, "mean error, km")
     values = np.unique(bins[~np.isnan(bins)])
     for name, errors_km, colour in (
-        ("model", scores.errors_km, _MODEL),
-        ("last position", scores.staying_km, _OTHER),
+        ("model", scores.errors_km, MODEL_COLOUR),
+        ("last position", scores.staying_km, RIVAL_COLOUR),
     ):
         means_km = [errors_km[bins == value].mean() for value in values]
         axes.plot(values, means_km, marker="o", markersize=4, color=colour, label=name)
@@ -58,12 +69,12 @@ def coverage_by_size(scores: Scores, claims: Floats, measure: str, label: str) -
     figure, axes = canvas(label, "share that came true")
     groups = tenths(claims)
     shares = [scores.coverage(rows)[measure] for rows in groups]
-    axes.axhline(RADIUS_COVERAGE, color=_OTHER, linestyle="--", label="promised")
+    axes.axhline(RADIUS_COVERAGE, color=RIVAL_COLOUR, linestyle="--", label="promised")
     axes.plot(
         [np.median(claims[rows]) for rows in groups],
         np.array(shares, float),
         "o-",
-        color=_MODEL,
+        color=MODEL_COLOUR,
         label="each tenth of the cases",
     )
     axes.set_ylim(0, 1)
