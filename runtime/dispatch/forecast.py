@@ -1,6 +1,6 @@
 """Dispatch queries on the distributions of many cabs at one instant."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,18 +9,20 @@ from numpy.typing import ArrayLike
 
 from ..core import status
 from ..core.arrays import Bools, Floats, Objects
-from ..core.errors import InputError
+from ..core.errors import InputError, ModelError
 from ..core.geo import position, positions
 from ..core.ids import Id
 from ..core.predictions import Predictions
 from ..engine.model import Distribution, Model
+from .advice import Stands, advise
 from .cabs import FUTURES, LEAST_REACHABLE_SHARE, Approach, Cabs, busy_bands_s, idle_bands_s
 from .chances import chances
 from .drives import Drives, TravelTimes, refuse_swapped
 from .endings import Endings
 from .jobs import Choice, Job, Jobs, Step, allow
+from .pickups import Outlook
 from .planning import EMPTY_WEIGHT, MAX_DRIVE_S, plan
-from .results import Arrivals, LikelyAreas, Ranking, Supply
+from .results import Advice, Arrivals, LikelyAreas, Ranking, Supply
 
 if TYPE_CHECKING:
     from .zones import Zones
@@ -46,8 +48,15 @@ class Forecast:
         idle_ids: Objects,
         idle_points: Floats,
         offered: Bools | None = None,
+        recent_pickups: Callable[[], Floats] | None = None,
+        watched_s: float = 0,
     ) -> None:
-        """`offered` is False for busy cabs that take no jobs."""
+        """`offered` is False for busy cabs that take no jobs.
+
+        `recent_pickups` gives the time, longitude and latitude of each job that began in the
+        `watched_s` before `now_s`.
+        """
+        self._recent_pickups, self._watched_s = recent_pickups, watched_s
         self.predictions = predictions
         self._model, self._now_s = model, now_s
         self._idle_ids, self._idle_points, self._offered = idle_ids, idle_points, offered
@@ -127,9 +136,13 @@ class Forecast:
     def supply(self, zones: "Zones", *, within_s: float) -> Supply:
         """How many cabs should be free in each zone that soon, if none is given a job."""
         self._model.require_destinations("supply")
-        busy = self.probability_in(zones, free_within_s=_amount("within_s", within_s))
+        busy = self.probability_in(zones, free_within_s=(span_s := _amount("within_s", within_s)))
         idle = zones.hold(self._idle_points).sum(axis=0)
-        return Supply(zones.names, idle, idle + busy[self._cabs.busy_rows].sum(axis=0))
+        pickups = np.full(len(idle), np.nan)
+        if self._outlook:
+            due = self._outlook.within(span_s)
+            pickups = due.pickups @ zones.hold(self._model.plane.to_degrees(due.places_km))
+        return Supply(zones.names, idle, idle + busy[self._cabs.busy_rows].sum(axis=0), pickups)
 
     def rank(
         self,
@@ -178,11 +191,37 @@ class Forecast:
         A larger `empty_weight` spares empty driving, at the price of longer waits. No cab is
         sent further than `max_drive_s`, except to a booking.
         """
-        if _amount("empty_weight", empty_weight) > _MAX_EMPTY_WEIGHT:
-            raise InputError(f"empty_weight must be at most {_MAX_EMPTY_WEIGHT}")
+        weight = _empty_weight(empty_weight)
         limit_s = np.inf if max_drive_s is None else _amount("max_drive_s", max_drive_s)
         cabs, drives = self._cabs.prospects, self._drives(travel_times)
-        return plan(cabs, self._jobs(jobs), drives, float(empty_weight), limit_s)
+        return plan(cabs, self._jobs(jobs), drives, weight, limit_s)
+
+    def advise(
+        self,
+        *,
+        stands: Stands | None = None,
+        travel_times: TravelTimes | None = None,
+        empty_weight: float = EMPTY_WEIGHT,
+    ) -> list[Advice]:
+        """Where each idle cab should wait: with `stands`, only at one of those.
+
+        They map names to (longitude, latitude). A larger `empty_weight` moves fewer cabs.
+        """
+        if self._outlook is None:
+            raise ModelError(
+                "advise needs a model that has learnt the demand, from trips with start times. "
+                "Upgrade it with `dropoff train TRIPS --init OLD_RUN --out NEW_RUN`, then export "
+                "NEW_RUN; without OLD_RUN, train afresh"
+            )
+        cabs, drives = self._cabs.prospects, self._drives(travel_times)
+        return advise(cabs, self._outlook, stands, drives, _empty_weight(empty_weight))
+
+    @cached_property
+    def _outlook(self) -> Outlook | None:
+        if (demand := (spec := self._model.spec).demand) is None:
+            return None
+        seen = self._recent_pickups() if self._recent_pickups else np.empty((0, 3))
+        return Outlook(demand, spec, self._now_s, seen, self._watched_s)
 
     @cached_property
     def _cabs(self) -> Cabs:
@@ -249,6 +288,12 @@ def own_arrivals_s(
 
 def _chunks(count: int) -> Iterable[slice]:
     return (slice(first, first + _CABS_AT_ONCE) for first in range(0, count, _CABS_AT_ONCE))
+
+
+def _empty_weight(value: object) -> float:
+    if (weight := _amount("empty_weight", value)) > _MAX_EMPTY_WEIGHT:
+        raise InputError(f"empty_weight must be at most {_MAX_EMPTY_WEIGHT}")
+    return weight
 
 
 def _amount(name: str, value: object) -> float:

@@ -83,14 +83,31 @@ class ZoneSupply(NamedTuple):
 
 @dataclass(frozen=True)
 class Supply:
-    """For each zone, the cabs that are idle in it, and those plus the busy ones expected there."""
+    """For each zone, the cabs that are idle in it, and those plus the busy ones expected there.
+
+    `pickups` is how many fares are expected there meanwhile: NaN if the model has no demand.
+    """
 
     name: tuple[str, ...]
     idle: Ints
     expected: Floats
+    pickups: Floats
 
     def __len__(self) -> int:
         return len(self.name)
 
     def __iter__(self) -> Iterator[ZoneSupply]:
         return map(ZoneSupply, self.name, self.idle.tolist(), self.expected.tolist())
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """For one idle cab: "stay" or "move". The position is where to wait, either way."""
+
+    taxi_id: str | None
+    action: str
+    latitude: float
+    longitude: float
+    stand: str | None
+    drive_s: float
+    reason: str

@@ -59,7 +59,8 @@ def _places(pickups_km: Floats) -> tuple[Floats, Ints]:
         count += int(is_kept.sum())
     totals_km = np.zeros((count, 2))
     np.add.at(totals_km, places[places >= 0], pickups_km[places >= 0])
-    return totals_km / np.bincount(places[places >= 0])[:, None], places
+    totals_km /= np.bincount(places[places >= 0])[:, None]
+    return totals_km, places
 
 
 def _open_quarters_s(times_s: Floats) -> Floats:
