@@ -138,10 +138,8 @@ class Forecast:
         self._model.require_destinations("supply")
         busy = self.probability_in(zones, free_within_s=(span_s := _amount("within_s", within_s)))
         idle = zones.hold(self._idle_points).sum(axis=0)
-        pickups = np.full(len(idle), np.nan)
-        if self._outlook:
-            due = self._outlook.within(span_s)
-            pickups = due.pickups @ zones.hold(self._model.plane.to_degrees(due.places_km))
+        due = expected_pickups(self, span_s)
+        pickups = due[:, 2] @ zones.hold(due[:, :2]) if len(due) else np.full(len(idle), np.nan)
         return Supply(zones.names, idle, idle + busy[self._cabs.busy_rows].sum(axis=0), pickups)
 
     def rank(
@@ -251,6 +249,14 @@ class Forecast:
         if within_s is None:
             return totals.clip(0, 1)
         return totals.clip(0, self.probability_free(within_s=within_s)[:, None])
+
+
+def expected_pickups(forecast: Forecast, within_s: float) -> Floats:
+    """Rows of longitude, latitude and the pickups expected there; no rows with no demand."""
+    if forecast._outlook is None:
+        return np.empty((0, 3))
+    due = forecast._outlook.within(within_s)
+    return np.column_stack([forecast._model.plane.to_degrees(due.places_km), due.pickups])
 
 
 def own_arrivals_s(
