@@ -1,4 +1,4 @@
-"""python -m training.evaluate"""
+"""dropoff evaluate"""
 
 import json
 from dataclasses import replace
@@ -16,8 +16,11 @@ from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
 
 from .data.cases import Cases, cut, with_answers
-from .evaluation.scoring import Scores, UnansweredError
+from .evaluation.notes import Notes
+from .evaluation.scoring import Scores, UnansweredError, slowing_share
 from .evaluation.text import as_text
+from .evaluation.verdict import decision, verdict
+from .evaluation.wording import percent, scope
 
 
 @click.command()
@@ -48,20 +51,27 @@ def main(
     if report:
         from .evaluation.report import write_report
 
+        report.mkdir(parents=True, exist_ok=True)  # A bad folder is refused before any work.
+    notes = Notes()
     predictor = Predictor(model)
     old = Predictor(against) if against else None
     # A finished trip's destination is its end, whatever its columns say.
-    options = reading if answers else replace(reading, known_destinations=False)
-    reader = Reader(options, predictor.info.timezone, predictor.info.area)
+    options = replace(reading, known_destinations=bool(answers) and reading.known_destinations)
+    reader = Reader(replace(options, notify=notes), predictor.info.timezone, predictor.info.area)
+    interval_s = predictor.info.interval_s
     if answers:
         cases = with_answers(concatenate([Trips([], []), *reader.under_way(files)]), answers)
+        given, slowing = len(np.unique(cases.sources)), None
     else:
         trips = concatenate([Trips([], []), *reader.finished(files)])
-        cases = cut(trips, predictor.info.interval_s, left_out=reader.left_out)
+        given, slowing = len(trips) + reader.left_out.total(), slowing_share(trips, interval_s)
+        try:
+            cases = cut(trips, interval_s, left_out=reader.left_out)
+        finally:  # If nothing is left, these say why.
+            for reason, count in (+reader.left_out).items():
+                notes(f"note: {count:,} trips are not scored: {reason}")
         if reading.known_destinations:
             cases = _told_their_ends(cases)
-    for reason, count in reader.left_out.items():
-        cli.notice(f"note: {count:,} trips are not scored: {reason}")
 
     try:
         scores = Scores(predictor, cases)
@@ -69,18 +79,36 @@ def main(
         if not reader.has_pairs:
             raise
         raise InputError(with_order_option(error.problem, reading.latitude_first)) from None
-    figures = scores.summary()
+    figures = scores.summary() | {
+        "trips_in_files": given,
+        "left_out": dict(+reader.left_out),
+        "unscored_share": reader.left_out.total() / given,
+        "slowing_share": slowing,
+    }
     if old:
         figures["against"] = scores.against(Scores(old, cases))
     for path, of_model in ((model, figures), (against, figures.get("against", {}))):
         if share := of_model.get("training_overlap_share"):
-            cli.notice(
-                f"warning: {share:.0%} of the cases fall within the training dates of {path}; "
+            notes(
+                f"warning: {percent(share)} of the cases fall within the training dates of {path}; "
                 "if it learnt these very trips, its figures flatter it"
             )
+    code, headline, _ = decision(figures)
+    figures = {
+        "decision": code,
+        "verdict": [headline, scope(figures), *verdict(figures)],
+        "warnings": notes,
+        "files": {
+            "model": str(model),
+            "trips": files,
+            "answers": answers and str(answers),
+            "against": against and str(against),
+        },
+        **figures,
+    }
+    click.echo(json.dumps(figures, indent=2) if as_json else as_text(figures, predictor.info))
     if report:
         cli.notice(f"wrote {write_report(scores, figures, report)}")
-    click.echo(json.dumps(figures, indent=2) if as_json else as_text(figures))
 
 
 def _told_their_ends(cases: Cases) -> Cases:

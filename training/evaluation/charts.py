@@ -15,13 +15,12 @@ from .metrics import tenths
 from .scoring import Scores
 
 MODEL_COLOUR, RIVAL_COLOUR = "#b3123c", "#6b7785"
+_INCHES = (6.4, 4.2)
 # Its lettering can be read on a phone, and two fit across a laptop or an A4 page.
 REPORT_INCHES = (4.6, 3.2)
 
 
-def canvas(
-    xlabel: str, ylabel: str, inches: tuple[float, float] = (6.4, 4.2)
-) -> tuple[Figure, Axes]:
+def canvas(xlabel: str, ylabel: str, inches: tuple[float, float] = _INCHES) -> tuple[Figure, Axes]:
     figure = Figure(figsize=inches, dpi=130, layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
@@ -35,8 +34,12 @@ def name_lines(figure: Figure, columns: int = 2) -> None:
     figure.legend(named.values(), named, loc="outside upper center", ncols=columns, frameon=False)
 
 
-def learning_curves(curves: Mapping[str, list[list[float]]], legend: str | None = None) -> Figure:
-    figure, axes = canvas("partial trips learnt from", "mean validation error, km")
+def learning_curves(
+    curves: Mapping[str, list[list[float]]],
+    legend: str | None = None,
+    inches: tuple[float, float] = _INCHES,
+) -> Figure:
+    figure, axes = canvas("partial trips learnt from", "mean validation error, km", inches)
     drawn = {label: np.array(curve) for label, curve in curves.items() if curve}
     for label, curve in drawn.items():
         axes.plot(curve[:, 0], curve[:, 2], marker=".", label=label)
@@ -50,36 +53,37 @@ def learning_curves(curves: Mapping[str, list[list[float]]], legend: str | None 
 
 
 def error_by(scores: Scores, bins: Floats, label: str) -> Figure:
-    """The mean error for each distinct value of `bins`."""
-    figure, axes = canvas(label, "mean error, km")
+    """The mean error of the answered cases, for each distinct value of `bins`."""
+    figure, axes = canvas(label, "mean error, km", REPORT_INCHES)
+    bins = np.where(scores.predictions.ok, bins, np.nan)
     values = np.unique(bins[~np.isnan(bins)])
-    for name, errors_km, colour in (
-        ("model", scores.errors_km, MODEL_COLOUR),
-        ("last position", scores.staying_km, RIVAL_COLOUR),
+    for name, errors_km, colour, style in (
+        ("Model", scores.errors_km, MODEL_COLOUR, "o-"),
+        ("Last position", scores.staying_km, RIVAL_COLOUR, "s--"),
     ):
         means_km = [errors_km[bins == value].mean() for value in values]
-        axes.plot(values, means_km, marker="o", markersize=4, color=colour, label=name)
+        axes.plot(values, means_km, style, markersize=4, color=colour, label=name)
     axes.set_ylim(bottom=0)
-    axes.legend(frameon=False)
+    name_lines(figure)
     return figure
 
 
 def coverage_by_size(scores: Scores, claims: Floats, measure: str, label: str) -> Figure:
     """Whether small and large claims both come true as often as they should."""
-    figure, axes = canvas(label, "share that came true")
+    figure, axes = canvas(label, "how often it held", REPORT_INCHES)
     groups = tenths(claims)
     shares = [scores.coverage(rows)[measure] for rows in groups]
-    axes.axhline(RADIUS_COVERAGE, color=RIVAL_COLOUR, linestyle="--", label="promised")
+    axes.axhline(RADIUS_COVERAGE, color=RIVAL_COLOUR, linestyle="--", label="Promised")
     axes.plot(
         [np.median(claims[rows]) for rows in groups],
         np.array(shares, float),
         "o-",
         color=MODEL_COLOUR,
-        label="each tenth of the cases",
+        label="Measured",
     )
     axes.set_ylim(0, 1)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False, loc="lower right")
+    name_lines(figure)
     return figure
 
 
@@ -89,11 +93,11 @@ def cluster_map(centres_km: Floats, spreads_km: Floats, reach_km: float) -> Figu
         centres_km[:, 0],
         centres_km[:, 1],
         c=spreads_km.clip(0.01),
-        s=9,
+        s=4,
         norm=LogNorm(),
         cmap="viridis",
     )
-    figure.colorbar(dots, label="the cluster's spread, km")
+    figure.colorbar(dots, label="spread, km", format="%g")
     return figure
 
 
@@ -110,11 +114,11 @@ def error_map(positions_km: Floats, errors_km: Floats, reach_km: float) -> Figur
         vmin=0,
         vmax=float(np.quantile(errors_km, 0.9)),
     )
-    figure.colorbar(cells, label="median error of cabs seen here, km", extend="max")
+    figure.colorbar(cells, label="median error, km", extend="max")
     return figure
 
 
 def _map(reach_km: float) -> tuple[Figure, Axes]:
-    figure, axes = canvas("km east", "km north")
+    figure, axes = canvas("km east of the centre", "km north of the centre", REPORT_INCHES)
     axes.set(aspect="equal", xlim=(-reach_km, reach_km), ylim=(-reach_km, reach_km))
     return figure, axes

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,81 +11,80 @@ from runtime.core.clock import LATEST_S, time_zone
 from runtime.core.ids import id_text
 from runtime.engine import spec
 
-from . import charts
-from .pages import as_base64, write_page
-from .scoring import Scores
-from .verdict import verdict
+from . import charts, text
+from .pages import write_page
+from .scoring import TOWN_RADIUS_KM, Scores
+from .verdict import MIN_TRIPS
+from .wording import Figures
 
 _WORST_CASES = 15
 
 
-def write_report(scores: Scores, figures: dict[str, Any], folder: Path) -> Path:
+def write_report(scores: Scores, figures: Figures, folder: Path) -> Path:
     return write_page(
         folder,
         "report.html",
-        info=scores.predictor.info,
         figures=figures,
-        charts=[(title, as_base64(chart)) for title, chart in _charts(scores, figures)],
+        notes=figures["warnings"],
+        sources=text.sources(figures, scores.predictor.info),
+        credit=scores.predictor.info.credit,
+        coverage=text.coverage_table(figures),
+        charts=dict(_charts(scores, figures)),
         worst=_worst_cases(scores),
-        verdict=verdict(figures),
+        town_km=TOWN_RADIUS_KM,
+        min_trips=MIN_TRIPS,
     )
 
 
-def _charts(scores: Scores, figures: dict[str, Any]) -> Iterator[tuple[str, Figure]]:
+def _charts(scores: Scores, figures: Figures) -> Iterator[tuple[str, Figure]]:
+    """Those that the cases allow, by the names under which the page has their captions."""
     model, answers = scores.model, scores.predictions
+    if figures["time_coverage"] is not None:
+        minutes, label = answers.remaining_s / 60, "predicted time left, min"
+        yield "band", charts.coverage_by_size(scores, minutes, "time_coverage", label)
+    if figures["known_destination_share"] == 1:
+        return
+    if figures["radius_coverage"] is not None:
+        radii_km = answers.radius_m / 1000
+        yield "radius", charts.coverage_by_size(scores, radii_km, "radius_coverage", "radius, km")
     driven = scores.elapsed_s / np.maximum(scores.elapsed_s + scores.cases.remaining_s, 1)
     if not np.isnan(driven).all():
         tenths = np.minimum(driven * 10 // 1, 9) * 10 + 5
-        yield (
-            "Error by share of the trip driven",
-            charts.error_by(scores, tenths, "% of the trip's time"),
-        )
+        yield "driven", charts.error_by(scores, tenths, "% of the trip's time gone")
     if not np.isnan(hours := scores.local_hours()).all():
-        yield "Error by hour", charts.error_by(scores, hours, "local hour at the start")
-    if figures["radius_coverage"] is not None:
-        yield (
-            "Calibration of the radius",
-            charts.coverage_by_size(
-                scores, answers.radius_m / 1000, "radius_coverage", "radius, km"
-            ),
-        )
-    if figures["time_coverage"] is not None:
-        yield (
-            "Calibration of the 10 to 90% time band",
-            charts.coverage_by_size(
-                scores, answers.remaining_s / 60, "time_coverage", "predicted time left, min"
-            ),
-        )
+        yield "hour", charts.error_by(scores, hours, "local hour at the start")
 
     positions_km = model.plane.to_km(scores.cases.last_positions()[answers.ok])
     reach_km = max(float(np.quantile(np.abs(positions_km), 0.985)), 1.0)
+    yield "map", charts.error_map(positions_km, scores.errors_km[answers.ok], reach_km)
     if spec.CENTRES in model.session.widths:
-        yield (
-            "Clusters",
-            charts.cluster_map(model.clusters.centres_km, model.clusters.spreads_km, reach_km),
-        )
-    yield (
-        "Where the errors are",
-        charts.error_map(positions_km, scores.errors_km[answers.ok], reach_km),
-    )
-    if model.spec.learning_curve:
-        yield "Learning curve", charts.learning_curves({"": model.spec.learning_curve})
+        clusters = model.clusters
+        yield "clusters", charts.cluster_map(clusters.centres_km, clusters.spreads_km, reach_km)
+    if curve := model.spec.learning_curve:
+        figure = charts.learning_curves({"Model": curve}, inches=charts.REPORT_INCHES)
+        figure.axes[0].lines[0].set_color(charts.MODEL_COLOUR)
+        charts.name_lines(figure)
+        yield "learning", figure
 
 
-def _worst_cases(scores: Scores) -> list[dict[str, Any]]:
+def _worst_cases(scores: Scores) -> list[list[str]]:
     """One for each trip, or a single long trip would fill the table."""
     order = np.argsort(-scores.errors_km)
     first_of_trip = np.sort(np.unique(scores.cases.sources[order], return_index=True)[1])
+    return [_worst_case(scores, row) for row in order[first_of_trip[:_WORST_CASES]].tolist()]
+
+
+def _worst_case(scores: Scores, row: int) -> list[str]:
+    answer, (longitude, latitude) = scores.predictions[row], scores.cases.destinations[row]
+    radius = "" if answer.radius_m is None else f"{answer.radius_m / 1000:,.1f}"
     return [
-        {
-            "trip": _trip_name(scores, row),
-            "answer": scores.predictions[row],
-            "error_km": scores.errors_km[row],
-            "staying_km": scores.staying_km[row],
-            "elapsed_min": scores.elapsed_s[row] / 60,
-            "destination": scores.cases.destinations[row],
-        }
-        for row in order[first_of_trip[:_WORST_CASES]].tolist()
+        _trip_name(scores, row),
+        id_text(answer.taxi_id) or "",
+        f"{scores.elapsed_s[row] / 60:,.0f}",
+        f"{scores.errors_km[row]:,.1f}" if answer.ok else "no\N{NO-BREAK SPACE}answer",
+        f"{scores.staying_km[row]:,.1f}",
+        radius,
+        f"{latitude:.4f},\N{NO-BREAK SPACE}{longitude:.4f}",
     ]
 
 

@@ -1,12 +1,13 @@
 """How well a model file answers some cases."""
 
 from collections import Counter
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from runtime import Predictor
+from runtime import Predictor, Trips
 from runtime.core.arrays import Bools, Floats, Ints
 from runtime.core.clock import calendars, local_date, time_zone
 from runtime.core.errors import InputError
@@ -14,6 +15,7 @@ from runtime.core.geo import GLOBE, haversine_km
 from runtime.core.ids import UNKNOWN_ROW, Vocabulary, id_text
 from runtime.core.predictions import points_of
 from runtime.core.status import Problem
+from runtime.engine.screening import in_time_order
 from runtime.predictor import model_of
 
 from ..data.cases import Cases
@@ -77,22 +79,23 @@ class Scores:
         predicted_total_s = self.elapsed_s + self.predictions.remaining_s
         squared_log_error = known_mean((np.log1p(predicted_total_s) - np.log1p(total_s)) ** 2)
         return figures | {
+            "gain_km_interval": mean_interval(self.staying_km - self.errors_km, sources),
             "in_town_mean_km": known_mean(self.errors_km[self.in_town]),
+            "mean_remaining_s": known_mean(self.cases.remaining_s[self.predictions.ok]),
+            "early_end_share": known_mean(
+                np.heaviside(self.predictions.remaining_low_s - self.cases.remaining_s, 0)
+            ),
             "total_time_rmsle": squared_log_error and squared_log_error**0.5,
-            "coverage_by_group": {
-                name: {
-                    "cases": int(rows.sum()),
-                    "trips": len(np.unique(sources[rows])),
-                    **self.coverage(rows),
-                }
-                for name, rows in self.groups().items()
-            },
+            "coverage_by_group": {name: self._group(rows) for name, rows in self.groups().items()},
             "time_coverage_by_tenth": [
                 self.coverage(rows)["time_coverage"]
                 for rows in tenths(self.predictions.remaining_s)
             ],
             "known_destination_share": self._known_destination_share(),
             "status_counts": dict(Counter(self.predictions.status)),
+            "unanswered_share": float((~self.predictions.ok).mean()),
+            "first_date": min(self._dates, default=None),
+            "last_date": max(self._dates, default=None),
             "unknown_id_share": self._unknown_id_shares(),
             "training_overlap_share": self.training_overlap(),
         }
@@ -114,6 +117,17 @@ class Scores:
         quarters = calendars(starts, zone)[:, -1]
         return np.where(quarters > 0, (quarters - 1) // 4, np.nan)
 
+    def _group(self, rows: Bools) -> dict[str, float | None]:
+        unanswered = known_mean(1.0 * ~self.predictions.ok[rows])
+        coverage = self.coverage(rows)
+        return {
+            "cases": int(rows.sum()),
+            "trips": len(np.unique(self.cases.sources[rows])),
+            "unanswered_share": unanswered,
+            # The few that were answered say nothing of a group that seldom was.
+            **(dict.fromkeys(coverage) if unanswered and unanswered > 0.75 else coverage),
+        }
+
     def _known_destination_share(self) -> float:
         known = self.cases.trips.destination
         return 0.0 if known is None else float((~np.isnan(known[:, 0])).mean())
@@ -127,10 +141,30 @@ class Scores:
         return shares
 
     def training_overlap(self) -> float | None:
-        info, starts = self.predictor.info, self.cases.trips.begin_times()[self.predictions.ok]
-        if info.first_date is None or info.last_date is None:
+        first, last = self.predictor.info.first_date, self.predictor.info.last_date
+        if first is None or last is None:
             return None
-        dates = (local_date(s, time_zone(info.timezone)) for s in starts[~np.isnan(starts)])
-        return known_mean(
-            np.array([info.first_date <= date <= info.last_date for date in dates], float)
-        )
+        return known_mean(np.array([first <= date <= last for date in self._dates], float))
+
+    @cached_property
+    def _dates(self) -> list[str]:
+        """The local date of each case that has one, and was answered."""
+        starts = self.cases.trips.begin_times()[self.predictions.ok]
+        zone = time_zone(self.predictor.info.timezone)
+        return [local_date(start, zone) for start in starts[~np.isnan(starts)]]
+
+
+def slowing_share(finished: Trips, interval_s: float) -> float | None:
+    """How many trips end slower than they were halfway. Of traces that are cut short, half do."""
+    trips = in_time_order(finished, interval_s)
+    trips = trips.take(np.flatnonzero(trips.lengths >= 4))
+
+    def speeds(fixes: Ints) -> Floats:
+        assert trips.times is not None
+        steps_km = haversine_km(trips.points[fixes - 1], trips.points[fixes])
+        return steps_km / np.maximum(trips.times[fixes] - trips.times[fixes - 1], 1)
+
+    if not len(trips):
+        return None
+    halfway = trips.starts + trips.lengths // 2
+    return known_mean(np.heaviside(speeds(halfway) - speeds(trips.ends - 1), 0.5))

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -61,7 +62,7 @@ def test_a_finished_trips_end_can_be_its_known_destination(tmp_path):
     assert told["time_error_s"] < blind["time_error_s"]
 
     text = evaluate(tmp_path, TRIPS, "--known-destinations", "--report", tmp_path / "report").out
-    assert f"the time left is off by {told['time_error_s'] / 60:.2f} min" in text
+    assert f"the time left is off by {told['time_error_s'] / 60:.1f} min" in text
     assert "better than the last position" not in text
     evaluate(tmp_path, TRIPS, "--known-destinations", model=FORMAT_1_MODEL).assert_refused("--init")
     evaluate(tmp_path, [Trip([[10, 50]])], "--known-destinations").assert_refused("before its end")
@@ -107,12 +108,44 @@ def test_the_report_is_one_page_in_which_ids_stay_text(workshop, tmp_path, recip
     assert "&lt;script&gt;" in page
 
 
-def test_the_report_names_a_logs_trips_by_their_start_and_ends_with_the_verdict(tmp_path):
-    trips = [replace(trip, start_time=LATER + 3600 * row) for row, trip in enumerate(TRIPS[:5])]
-    log = city.write_rows(tmp_path / "log.csv", city.fix_rows(trips))
-    result = command("training.evaluate", TINY_MODEL, log, "--report", tmp_path)
-    page = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert "<td>from 2014-09-25 17:46:40<td>105" in page
-    last_words = result.out.splitlines()[-1]
-    assert "only 5 trips" in last_words
-    assert page.index(last_words) > page.index("Worst cases")
+def opening(result):
+    """The headline, and the sentence on how much was answered."""
+    headline, _, scope, *_ = result.out.splitlines()
+    assert "can be trusted" not in result.out
+    return headline, scope
+
+
+def test_trips_outside_the_area_are_in_the_verdict_and_flatter_no_group(tmp_path):
+    abroad = [replace(trip, points=[[x + 30, y] for x, y in trip.points]) for trip in TRIPS]
+    trips = [*TRIPS, *abroad, Trip([[10.3, 50]])]
+    result = evaluate(tmp_path, trips)
+    headline, scope = opening(result)
+    assert headline == "Do not use this model for these trips: 50% of the cases got no answer."
+    assert "no answer in 50% of them" in scope
+    assert re.search(r"out of town +[\d,]+ +under 1% +too few +too few", result.out)
+    group = json.loads(evaluate(tmp_path, trips, "--json").out)["coverage_by_group"]["out of town"]
+    assert (0.99 < group["unanswered_share"] < 1, group["radius_coverage"]) == (True, None)
+
+
+def test_unreadable_trips_are_in_the_verdict(tmp_path):
+    trips = [*TRIPS, *[replace(TRIPS[0], points="lost")] * 360]
+    headline, scope = opening(evaluate(tmp_path, trips))
+    assert headline == "No verdict: 75% of the trips could not be scored."
+    assert "480 trips given, 75% could not be scored: 360 empty or unreadable" in scope
+    figures = json.loads(evaluate(tmp_path, trips, "--json").out)
+    assert (figures["decision"], figures["verdict"][:2]) == ("cannot_tell", [headline, scope])
+    assert figures["warnings"] == ["360 trips are not scored: empty or unreadable."]
+
+
+def test_one_trip_gets_no_verdict_and_no_interval(tmp_path):
+    result = evaluate(tmp_path, TRIPS[:1], "--against", TINY_MODEL)
+    assert opening(result)[0] == "No verdict: 1 trip cannot show how good a model is."
+    assert not re.search(r"\(\S+ to \S+\)|confidence", result.out)
+
+
+def test_unfinished_trips_are_called_that_and_finished_ones_are_not(tmp_path):
+    halves = [replace(trip, points=trip.points[: len(trip.points) // 2]) for trip in TRIPS]
+    result = evaluate(tmp_path, halves)
+    assert opening(result)[0] == "No verdict: these trips look unfinished."
+    assert "--answers" in result.out
+    assert evaluate(tmp_path, TRIPS).out.startswith("Use this model")

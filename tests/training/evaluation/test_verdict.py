@@ -1,6 +1,6 @@
 import pytest
 
-from training.evaluation.verdict import verdict
+from training.evaluation.verdict import decision, verdict
 
 GOOD = {
     "trips": 1000,
@@ -17,9 +17,12 @@ def group(trips, radius):
 
 def test_a_good_model_gets_three_sentences_and_no_advice():
     point, radius, band = verdict(GOOD)
-    assert point.startswith("The model is 33% better than the last position: 2.00 km")
-    assert radius == "The radius can be trusted: it held 81% of the time, and promises 80%."
-    assert band == "The time band can be trusted: it held 78% of the time, and promises 80%."
+    assert point.startswith("The model is 33% better than the last position (the guess")
+    assert point.endswith("2.00 km from the true end on average, against 3.00 km.")
+    assert radius.startswith("The radius (the circle")
+    assert radius.endswith("can be trusted: it held 81% of the time, and promises 80%.")
+    assert band.startswith("The time band (the span")
+    assert band.endswith("can be trusted: it held 78% of the time, and promises 80%.")
 
 
 @pytest.mark.parametrize(
@@ -28,9 +31,9 @@ def test_a_good_model_gets_three_sentences_and_no_advice():
         ({"mean_km": 2.95}, "barely better", "more trips"),
         ({"mean_km": 3.0}, "no better", "--dry-run"),
         ({"mean_km": 30.0}, "no better", "--rate"),
-        ({"radius_coverage": 0.6}, "radius is too narrow", "--init"),
-        ({"time_coverage": 0.7}, "time band is too narrow", "--init"),
-        ({"trips": 40}, "only 40 trips", "training.evaluate"),
+        ({"radius_coverage": 0.6}, "to end) is too narrow", "--init"),
+        ({"time_coverage": 0.7}, "come free) is too narrow", "--init"),
+        ({"trips": 40}, "only 40 trips", "dropoff evaluate"),
     ],
 )
 def test_each_fault_comes_with_what_to_do(change, finding, advice):
@@ -70,3 +73,47 @@ def test_a_weak_group_is_named_only_if_it_has_enough_trips_to_tell():
 
 def test_a_model_that_promises_nothing_is_judged_on_its_point_alone():
     assert len(verdict({"mean_km": 1.0, "last_position_mean_km": 2.0, "time_coverage": None})) == 1
+
+
+SCORED = GOOD | {
+    "cases": 5000,
+    "time_error_s": 200,
+    "status_counts": {"ok": 5000},
+    "unanswered_share": 0,
+    "unscored_share": 0,
+    "slowing_share": 0.8,
+    "early_end_share": 0.1,
+    "gain_km_interval": [0.9, 1.1],
+}
+NO_BETTER = {"mean_km": 1.99, "difference_km": 0.01, "difference_km_interval": [-0.01, 0.03]}
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "words"),
+    [
+        ({}, "use", "Use this model to tell where and when cabs will come free."),
+        ({"time_error_s": None, "time_coverage": None}, "use", "tell where cabs"),
+        ({"known_destination_share": 1, "radius_coverage": 0}, "use", "a known destination."),
+        ({"unanswered_share": 0.02}, "use", "come free."),
+        ({"slowing_share": 0.5}, "use", "come free."),
+        ({"early_end_share": 0.4, "time_coverage": 0.5}, "use_with_care", "on its time band."),
+        ({"unanswered_share": 0.1}, "use_with_care", "but 10% of the cases got no answer."),
+        ({"trips": 199}, "use_with_care", "more than these 199 trips"),
+        ({"mean_km": 2.95}, "use_with_care", "expect little"),
+        ({"mean_km": 3.5, "gain_km_interval": [-0.6, -0.4]}, "do_not_use", "Do not use"),
+        ({"against": NO_BETTER}, "do_not_use", "Keep the old model"),
+        ({"trips": 29}, "cannot_tell", "29 trips cannot show"),
+        ({"trips": 29, "mean_km": 9, "against": NO_BETTER}, "cannot_tell", "29 trips"),
+        ({"gain_km_interval": [-0.2, 1.5]}, "cannot_tell", "too few"),
+        ({"unanswered_share": 0.15, "unscored_share": 0.15}, "cannot_tell", "scored and 15%"),
+        ({"slowing_share": 0.5, "early_end_share": 0.4}, "cannot_tell", "unfinished"),
+        ({"known_destination_share": 1, "time_error_s": None}, "cannot_tell", "nothing to score"),
+    ],
+)
+def test_the_decision_says_what_the_model_is_good_for(change, code, words):
+    figures = SCORED | change
+    assert decision(figures).code == code
+    assert words in decision(figures).headline
+    if code == "cannot_tell":
+        reasons = " ".join(verdict(figures))
+        assert not any(word in reasons for word in ("trust", "better", "Do not use", "Keep"))
