@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -79,7 +80,7 @@ def main(
         if not reader.has_pairs:
             raise
         raise InputError(with_order_option(error.problem, reading.latitude_first)) from None
-    figures = scores.summary() | {
+    figures: dict[str, Any] = scores.summary() | {
         "trips_in_files": given,
         "left_out": dict(+reader.left_out),
         "unscored_share": reader.left_out.total() / given,

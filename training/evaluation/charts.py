@@ -64,6 +64,7 @@ def error_by(scores: Scores, bins: Floats, label: str) -> Figure:
         means_km = [errors_km[bins == value].mean() for value in values]
         axes.plot(values, means_km, style, markersize=4, color=colour, label=name)
     axes.set_ylim(bottom=0)
+    axes.locator_params("x", integer=True, steps=[1, 2, 4, 10])
     name_lines(figure)
     return figure
 

@@ -30,7 +30,7 @@ def scope(figures: Figures) -> str:
         f"The model was asked at {counted(figures['cases'], 'moment')} (cases) "
         f"of {counted(figures['trips'], 'trip')}, and {answered}."
     )
-    if left_out := Counter(figures["left_out"]):
+    if left_out := figures["left_out"]:
         text += (
             f" Of the {figures['trips_in_files']:,} trips given, "
             f"{percent(figures['unscored_share'])} could not be scored: {_listed(left_out)}."
@@ -49,5 +49,5 @@ def percent(share: float) -> str:
     return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def _listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in (+counts).most_common())
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in (+Counter(counts)).most_common())
