@@ -8,12 +8,12 @@ they save is worth more than their drive.
 The constants were tuned in replays of Porto's training days.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats, Ints
+from ..core.arrays import Bools, Floats, Ints, Objects
 from ..core.errors import InputError
 from ..core.geo import Area, positions
 from ..engine.demand import flat_km
@@ -32,6 +32,8 @@ _HORIZON_S = 1800
 _RINGS_S = np.array([0, 120, 240, 480, 960, 1920], np.float32)
 _RING_WORTHS_S = np.array([175, 150, 265, 460, 800], np.float32)
 _LEAST_GAIN_S = 15  # Beyond the cost of the drive, to leave a place where the cab may stay.
+_KEEP_GOAL_S = 100  # The drive to where a cab is already bound seems this much shorter.
+_SAME_GOAL_KM = 0.1  # A crowd's middle wanders.
 _STRANDED_S = 960  # With no stands, a cab that is this far from all the demand comes back.
 _SOON_S, _ENDS_NEAR_KM = 500, 3  # A busy cab counts for less, the later it comes free.
 _ROUNDS = 10
@@ -50,9 +52,15 @@ class _Sites(NamedTuple):
 
 
 def advise(
-    cabs: Prospects, outlook: Outlook, stands: Stands | None, drives: Drives, empty_weight: float
+    cabs: Prospects,
+    outlook: Outlook,
+    stands: Stands | None,
+    previous: Iterable[Advice],
+    drives: Drives,
+    empty_weight: float,
 ) -> list[Advice]:
     sites, plane, idle = _sites(outlook, stands), outlook.spec.plane, cabs.idle_points
+    goals = _goals(previous, idle_ids := cabs.taxi_ids[len(cabs.futures.place) :])
     if not len(idle):
         return []
     sites_km = plane.to_km(sites.points)
@@ -66,8 +74,10 @@ def advise(
     least_s, is_parked = drives_s.min(axis=1), is_there.sum(axis=1) > 0
     may_stay = is_parked if stands is not None else least_s <= _STRANDED_S
     must_go = np.isfinite(least_s) & (stands is not None or ~may_stay)
+    is_goal = flat_km(plane.to_km(goals), sites_km) <= _SAME_GOAL_KM
+    felt_s = drives_s - _KEEP_GOAL_S * is_goal
     # A cab at a stand starts there, even if the way to another is quicker.
-    nearest = np.where(is_there | ~is_parked[:, None], drives_s, np.inf).argmin(axis=1)
+    nearest = np.where(is_there | is_goal | ~is_parked[:, None], felt_s, np.inf).argmin(axis=1)
 
     used, place = cabs.futures.used_places()
     gaps_km = flat_km(plane.to_km(cabs.places[used]), sites_km)
@@ -75,11 +85,11 @@ def advise(
     coming = np.bincount(gaps_km.argmin(axis=1)[place].ravel(), soon.ravel(), len(sites_km))
 
     # The floor keeps a drive with no way infinite.
-    costs_s = max(empty_weight / (1 + empty_weight), 1e-6) * drives_s
+    costs_s = max(empty_weight / (1 + empty_weight), 1e-6) * felt_s
     start = np.where(must_go, nearest, _NOWHERE)
     margins_s = np.where(may_stay, _LEAST_GAIN_S, 0.0)
     site_of = losses.settle(start, coming / place.shape[1], costs_s, margins_s)
-    return list(_explained(cabs, sites, site_of, drives_s, is_there))
+    return list(_explained(idle_ids, idle, sites, site_of, drives_s, is_there))
 
 
 def checked_stands(stands: Stands, area: Area) -> Floats:
@@ -94,6 +104,15 @@ def checked_stands(stands: Stands, area: Area) -> Floats:
         )
         raise InputError(f"stand {name!r:.60} is outside the model's area ({area}){hint}")
     return points
+
+
+def _goals(previous: Iterable[Advice], taxi_ids: Objects) -> Floats:
+    """Where each cab was last told to move to, or NaN."""
+    try:
+        told = {a.taxi_id: (a.longitude, a.latitude) for a in previous if a.action == MOVE}
+        return np.array([told.get(name, (np.nan,) * 2) for name in taxi_ids.tolist()], float)
+    except (AttributeError, TypeError, ValueError):
+        raise InputError("previous must be what an earlier `advise` returned") from None
 
 
 def _sites(outlook: Outlook, stands: Stands | None) -> _Sites:
@@ -153,7 +172,7 @@ class _Losses:
 
 
 def _explained(
-    cabs: Prospects, sites: _Sites, site_of: Ints, drives_s: Floats, is_there: Bools
+    taxi_ids: Objects, idle: Floats, sites: _Sites, site_of: Ints, drives_s: Floats, is_there: Bools
 ) -> Iterator[Advice]:
     counts = np.bincount(site_of[site_of != _NOWHERE], minlength=len(sites.names)).tolist()
     outlooks = {
@@ -163,21 +182,19 @@ def _explained(
         for site in set(site_of.tolist())
     }
     rows, points = np.arange(len(site_of)), sites.points.tolist()
-    columns = cabs.idle_points, site_of, drives_s[rows, site_of], is_there[rows, site_of]
+    columns = taxi_ids, idle, site_of, drives_s[rows, site_of], is_there[rows, site_of]
     for taxi_id, here, site, drive_s, has_arrived, has_way in zip(
-        cabs.taxi_ids[len(cabs.futures.place) :],
         *(column.tolist() for column in columns),
         np.isfinite(drives_s.min(axis=1)).tolist(),
         strict=True,
     ):
-        name = None if site == _NOWHERE else sites.names[site]
-        if site == _NOWHERE or (has_arrived and name is None):
+        if site == _NOWHERE:
             why = "no move is worth its drive" if has_way else "it has no way to a place to wait"
             yield Advice(taxi_id, STAY, here[1], here[0], None, 0.0, why)
             continue
-        longitude, latitude = points[site]
+        name, (longitude, latitude) = sites.names[site], points[site]
         if has_arrived:
-            why = f"no other stand is worth the drive from {name}, where {outlooks[site]}"
+            why = f"no move is worth its drive from {name or 'here'}, where {outlooks[site]}"
             yield Advice(taxi_id, STAY, latitude, longitude, name, 0.0, why)
         else:
             minutes = max(round(drive_s / 60), 1)

@@ -198,12 +198,14 @@ class Forecast:
         self,
         *,
         stands: Stands | None = None,
+        previous: Iterable[Advice] = (),
         travel_times: TravelTimes | None = None,
         empty_weight: float = EMPTY_WEIGHT,
     ) -> list[Advice]:
         """Where each idle cab should wait: with `stands`, only at one of those.
 
-        They map names to (longitude, latitude). A larger `empty_weight` moves fewer cabs.
+        They map names to (longitude, latitude). Given the last call's result as `previous`, cabs
+        under way keep their goals unless another is far better.
         """
         if self._outlook is None:
             raise ModelError(
@@ -212,7 +214,7 @@ class Forecast:
                 "NEW_RUN; without OLD_RUN, train afresh"
             )
         cabs, drives = self._cabs.prospects, self._drives(travel_times)
-        return advise(cabs, self._outlook, stands, drives, _empty_weight(empty_weight))
+        return advise(cabs, self._outlook, stands, previous, drives, _empty_weight(empty_weight))
 
     @cached_property
     def _outlook(self) -> Outlook | None:

@@ -57,7 +57,7 @@ def _places(pickups_km: Floats) -> tuple[Floats, Ints]:
         is_kept = sizes >= (LEAST_PICKUPS if side_km == _SQUARES_KM[-1] else least)
         places[left] = np.where(is_kept, count + is_kept.cumsum() - 1, -1)[square]
         count += int(is_kept.sum())
-    totals_km = np.zeros((count, 2))
+    totals_km: Floats = np.zeros((count, 2))
     np.add.at(totals_km, places[places >= 0], pickups_km[places >= 0])
     totals_km /= np.bincount(places[places >= 0])[:, None]
     return totals_km, places

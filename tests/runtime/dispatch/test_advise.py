@@ -118,6 +118,22 @@ def test_cabs_that_follow_the_advice_settle_down(town, seed, count, has_stands):
     assert is_there.all()
 
 
+def test_a_cab_under_way_keeps_its_goal_unless_another_is_far_better(town):
+    stands = {"West": point((-0.5, 0)), "East": point((0.5, 0)), "Bar": point(BAR)}
+    seen = [(age, (side, 0)) for age in range(0, 900, 30) for side in (-0.5, 0.5)]
+
+    def told(km, previous=(), now=NOON, seen=seen):
+        cab = forecast(town, [km], now, seen=seen, watched_s=900 if seen else 0)
+        return cab.advise(stands=stands, previous=previous)
+
+    first = told((-0.4, 2))
+    assert [first[0].stand, told((0.2, 1.5))[0].stand] == ["West", "East"]
+    assert told((0.2, 1.5), first)[0].stand == "West"
+    assert told((2, 1), first, MIDNIGHT, seen=[])[0].stand == "Bar"
+    with pytest.raises(InputError, match="previous"):
+        told((0, 2), ["West"])
+
+
 def test_the_fleets_own_pickups_set_the_level(town):
     zones = zones_around(office=OFFICE, bar=BAR)
     assert forecast(town, []).supply(zones, within_s=1800).pickups == pytest.approx([6, 0])
