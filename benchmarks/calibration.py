@@ -15,11 +15,9 @@ from runtime import Forecast, Predictor
 from runtime.commands import cli
 from runtime.core.arrays import Floats, Ints
 from runtime.core.geo import haversine_km
-from runtime.engine.drive_time import drive_time
 from training.evaluation.charts import canvas
 from training.evaluation.intervals import mean_interval
 from training.evaluation.scoring import Scores
-from training.fitting.drives import SHORTEST_KM
 
 WITHIN_M, NOISE_KM, BINS = 1000, 0.5, 10
 RINGS_KM = ((0, 1), (1, 2), (2, 4))
@@ -111,26 +109,6 @@ def known_destinations(scores: Scores) -> None:
     common.print_table(["Destination", "Mean time error, s", "Median, s", "In the band"], rows)
 
 
-def drives(scores: Scores) -> None:
-    """The rest of each trip stands in for a drive to a pickup, which no data set records."""
-    cases, spec = scores.cases, scores.model.spec
-    moving = scores.predictions.ok & (scores.staying_km >= SHORTEST_KM)
-    distances_km, truth_s = scores.staying_km[moving], cases.remaining_s[moving]
-    starts_s = scores.predictions.as_of[moving]
-    guesses_s = {
-        "one speed": 1000 * distances_km / spec.speed_m_per_s,
-        "fitted to distance": drive_time(spec, distances_km).median_s,
-        "and to the hour": np.array(
-            [drive_time(spec, *trip).median_s for trip in zip(distances_km, starts_s, strict=True)]
-        ),
-    }
-    misses_s = {name: np.abs(guess_s - truth_s) for name, guess_s in guesses_s.items()}
-    common.print_table(
-        ["Drive time", "Mean error, s", "Median, s"],
-        ([name, f"{s.mean():.0f}", f"{np.median(s):.0f}"] for name, s in misses_s.items()),
-    )
-
-
 def coverage(scores: Scores) -> None:
     """The out-of-fold columns are stored in the model by the run that calibrated it."""
     held, sources = (scores.outcomes.in_radius(), scores.outcomes.in_band()), scores.cases.sources
@@ -168,7 +146,6 @@ def main(data: Path, model: Path, plot: Path | None) -> None:
     place_and_time(scores, forecast)
     out_of_town(scores, forecast)
     known_destinations(scores)
-    drives(scores)
     coverage(scores)
 
 

@@ -21,11 +21,14 @@ from runtime.files.whole_file import refuse_to_overwrite, whole_file
 )
 @click.option("--int8", is_flag=True, help="Do the large matrix products in 8-bit integers.")
 @click.option(
+    "--refit", is_flag=True, help="Learn the drive times and the demand afresh; keep the network."
+)
+@click.option(
     "--trips",
     "trip_files",
     multiple=True,
     metavar="FILE",
-    help="Finished trips, on which --int8 is fitted and judged. Repeatable.",
+    help="Finished trips, for --refit and --int8. Repeatable.",
 )
 @reader_flags.read_options
 def main(
@@ -33,22 +36,28 @@ def main(
     output: Path,
     standalone: bool,
     int8: bool,
+    refit: bool,
     trip_files: tuple[str, ...],
     reading: ReadOptions,
 ) -> None:
     """Write a finished run as one ONNX file, once it is shown to agree with PyTorch.
 
-    --standalone and --int8 also take a model that was exported before.
+    --standalone, --int8 and --refit also take a model that was exported before.
     """
-    if int8 != bool(trip_files):
-        raise click.UsageError("--int8 and --trips go together: it is fitted on finished trips")
+    if (int8 or refit) != bool(trip_files):
+        raise click.UsageError("--trips goes with --int8 or --refit: each needs finished trips")
     # A model may well be written into its run's folder, and written again.
     refuse_to_overwrite(output, *([] if source.is_dir() else [source]), *trip_files)
     with whole_file(output) as file:
         is_model = source.is_file() or (source.suffix == ".onnx" and not source.is_dir())
-        if is_model and not (standalone or int8):
-            raise click.UsageError(f"{source} is no run folder; add --standalone or --int8")
+        if is_model and not (standalone or int8 or refit):
+            raise click.UsageError(f"{source} is not a run: add --standalone, --int8 or --refit")
         model, proofs = (Model.load(source), []) if is_model else _frozen(source, output)
+        if refit:
+            from .refit import refitted
+
+            model, news = refitted(model, trip_files, reading)
+            proofs.append(news)
         if int8:
             from .int8_gate import account, gated_int8
 

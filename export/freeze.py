@@ -1,9 +1,7 @@
 """Turn a trained network into a self-describing graph."""
 
-import hashlib
 import logging
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import onnx
@@ -17,7 +15,7 @@ from runtime.files.whole_file import whole_file
 from training.fitting.checkpoint import Checkpoint
 from training.model.network import Network
 
-from .graphs import finished
+from .graphs import described_as
 from .merging import merge_products
 from .parity import require_agreement
 
@@ -57,10 +55,7 @@ def freeze(state: Checkpoint) -> bytes:
     if network.recipe.head != "direct":
         _expose(model, spec.CENTRES, network.centres_km)
         _expose(model, spec.SPREADS, network.spreads_km)
-
-    digest = hashlib.sha256(model.SerializeToString() + state.spec.to_json().encode()).hexdigest()
-    described = replace(state.spec, info=replace(state.spec.info, id=digest[:12]))
-    return finished(model, {spec.METADATA_KEY: described.to_json()})
+    return described_as(model, state.spec)
 
 
 def trace(

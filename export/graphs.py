@@ -1,6 +1,8 @@
 """Write an ONNX graph as arithmetic on values, much as one would write numpy."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -8,6 +10,8 @@ import numpy as np
 import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
+
+from runtime.engine.spec import METADATA_KEY, Spec
 
 from .sealing import sealed
 
@@ -125,6 +129,15 @@ class Graph:
         node = helper.make_node(kind, inputs, names, domain=_DOMAINS.get(kind), **attributes)
         self.body.node.append(node)
         return [Value(self, name) for name in names]
+
+
+def described_as(model: onnx.ModelProto, spec: Spec) -> bytes:
+    """The file of a model, under an id that comes from all else in it."""
+    del model.metadata_props[:]
+    nameless = replace(spec, info=replace(spec.info, id=""))
+    digest = hashlib.sha256(model.SerializeToString() + nameless.to_json().encode()).hexdigest()
+    named = replace(spec, info=replace(spec.info, id=digest[:12]))
+    return finished(model, {METADATA_KEY: named.to_json()})
 
 
 def finished(model: onnx.ModelProto, properties: Mapping[str, str]) -> bytes:

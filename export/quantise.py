@@ -3,8 +3,6 @@
 The scales are fixed here, from real trips, so an answer never depends on the rest of its batch.
 """
 
-import hashlib
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +11,10 @@ from onnx import numpy_helper
 
 from runtime.core.arrays import Floats
 from runtime.core.errors import ModelError
-from runtime.engine import spec
 from runtime.engine.model import Model
 from runtime.engine.session import Feed, Session
 
-from .graphs import Graph, Value, finished
+from .graphs import Graph, Value, described_as
 
 # Narrower products cost little, and include those that need every bit: geometry and the centroids.
 MIN_WIDTH = 64
@@ -48,9 +45,7 @@ def quantised(model: Model, examples: Feed) -> bytes:
             graph.give(name, _in_integers(graph, products[name], seen[name]))
         else:
             whole.graph.node.append(node)
-    digest = hashlib.sha256(whole.SerializeToString()).hexdigest()
-    described = replace(model.spec, info=replace(model.spec.info, id=digest[:12]))
-    return finished(whole, {spec.METADATA_KEY: described.to_json()})
+    return described_as(whole, model.spec)
 
 
 def _large_products(body: onnx.GraphProto) -> dict[str, _Product]:

@@ -5,12 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .core.arrays import Floats
 from .core.clock import Instant, required_seconds
+from .core.errors import InputError
 from .core.geo import positions
 from .core.ids import Id, id_text
 from .core.predictions import Prediction, Predictions
 from .core.trips import Trip, Trips
+from .dispatch.drives import Drives
 from .dispatch.forecast import Forecast
 from .engine.model import Model
 from .engine.same_city import check_successor
@@ -69,6 +73,19 @@ class Predictor:
             idle_ids=np.fromiter(map(id_text, idle), object, len(idle)),
             idle_points=positions(lambda: list(idle.values()), "idle positions"),
         )
+
+    def drive_times(
+        self, origins: ArrayLike, pickups: ArrayLike, *, at: Instant | None = None
+    ) -> Floats:
+        """(origin, pickup): the median seconds of a drive between (longitude, latitude) pairs.
+
+        It sets out at the time `at`, or without it at no special hour.
+        """
+        spec, at_s = self._model.spec, None if at is None else required_seconds(at)
+        starts, ends = positions(lambda: origins, "origins"), positions(lambda: pickups, "pickups")
+        if spec.info.area.holds_only_swapped(np.concatenate([starts, ends])).any():
+            raise InputError("a place is in the model's area only with its axes swapped")
+        return Drives(spec, at_s, None).from_both(starts[:0], starts, ends)[1]
 
     def reload(self, model: str | os.PathLike[str]) -> None:
         """Switch to another model of the same city. Calls under way finish on the old one.

@@ -135,9 +135,8 @@ def mean_where_reachable(mean: Callable[[Floats], Floats], from_places_s: Floats
 
 def busy_bands_s(free_s: Floats, drive_s: Floats, drives: Drives) -> Floats:
     """(cab, BAND_LEVELS) of the arrival, from (cab, future) arrays. Those with no way drop out."""
-    arrivals_s = np.sort(
-        free_s + drive_s * drives.slowness(even_levels(free_s.shape[1])[2]), axis=1
-    )
+    levels = even_levels(free_s.shape[1])[2]
+    arrivals_s = np.sort(free_s + drive_s * drives.slowness(levels, drive_s), axis=1)
     counts = np.isfinite(arrivals_s).sum(axis=1, keepdims=True)
     places = (BAND_LEVELS * counts - 0.5).clip(0, np.maximum(counts - 1, 0))
     below_s, above_s = (
@@ -150,4 +149,4 @@ def busy_bands_s(free_s: Floats, drive_s: Floats, drives: Drives) -> Floats:
 
 
 def idle_bands_s(drive_s: Floats, drives: Drives) -> Floats:
-    return drive_s[:, None] * drives.slowness(BAND_LEVELS)
+    return drive_s[:, None] * drives.slowness(BAND_LEVELS, drive_s[:, None])

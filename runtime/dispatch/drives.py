@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.geo import Area, distances_km, haversine_km
-from ..engine.drive_time import drive_time
+from ..core.geo import Area
+from ..engine.drive_time import each_drive_s, every_drive_s, slowness
 from ..engine.spec import Spec
 
 # From (n, 2) origins and (m, 2) pickups, both longitude first, to (n, m) seconds.
@@ -27,7 +27,6 @@ class Drives:
         if not (travel_times is None or callable(travel_times)):
             raise InputError("travel times must come from a function of origins and pickups")
         self._spec, self._now_s, self._travel_times = spec, now_s, travel_times
-        self._scale = drive_time(spec, np.ones(1)).scale.item()
 
     def from_both(self, places: Floats, idle: Floats, pickups: Floats) -> tuple[Floats, Floats]:
         """The drives from where busy cabs may end, and those from idle cabs, by one call."""
@@ -39,7 +38,7 @@ class Drives:
     def each(self, origins: Floats, pickups: Floats) -> Floats:
         """From each origin to its own pickup. A router is asked once for each distinct pickup."""
         if self._travel_times is None:
-            return drive_time(self._spec, haversine_km(origins, pickups), self._now_s).median_s
+            return each_drive_s(self._spec, origins, pickups, self._now_s)
         seconds = np.empty(len(origins))
         for pickup in np.unique(pickups, axis=0):
             is_bound = (pickups == pickup).all(axis=1)
@@ -57,7 +56,7 @@ class Drives:
     def _seconds(self, origins: Floats, pickups: Floats) -> Floats:
         """(origin, pickup): the usual time, which is infinite where there is no way."""
         if self._travel_times is None or not (len(origins) and len(pickups)):
-            return drive_time(self._spec, distances_km(origins, pickups), self._now_s).median_s
+            return every_drive_s(self._spec, origins, pickups, self._now_s)
         given = self._travel_times(origins.copy(), pickups.copy())
         try:
             seconds = np.array(given, dtype=np.float64)
@@ -70,9 +69,9 @@ class Drives:
             raise InputError("a travel time is negative: give NaN or infinity if there is no way")
         return seconds
 
-    def slowness(self, levels: Floats) -> Floats:
+    def slowness(self, levels: Floats, usual_s: Floats | None = None) -> Floats:
         """A drive's time at these quantiles, as a multiple of its usual time."""
-        return (levels / (1 - levels)) ** self._scale
+        return slowness(self._spec, levels, None if self.is_routed else usual_s)
 
 
 def refuse_swapped(pickups: Floats, area: Area) -> None:

@@ -10,6 +10,7 @@ from ..core.errors import ModelError
 from ..core.geo import Area, Plane
 from ..core.ids import Vocabulary
 from .demand import Demand
+from .drive_map import DriveMap
 
 FORMAT_VERSION = 2
 METADATA_KEY, STANDALONE_KEY = "dropoff", "dropoff_standalone"
@@ -45,8 +46,11 @@ RIDE_TERMS = 2 + 4 * len(RIDE_REACHES_KM)
 RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS = (-3.0, 11.0), (-4.0, 1.0)
 
 HOURS_IN_WEEK = 7 * 24
+# For a straight kilometre: beyond the lengths that a model has seen, and at the very quickest.
+MOTORWAY_S_PER_KM, QUICKEST_S_PER_KM = 3600 / 85, 3600 / 130
+SEEN_KM = 50.0  # For a model that does not say.
 
-_Record = TypeVar("_Record", "Spec", "ModelInfo", "Drive", Area, Demand)
+_Record = TypeVar("_Record", "Spec", "ModelInfo", "Drive", Area, Demand, DriveMap)
 
 
 @dataclass(frozen=True)
@@ -73,9 +77,15 @@ class Drive:
     exponent: float
     scale: float  # Of the log-logistic spread around that.
     hourly: tuple[float, ...]
+    seen_km: float = SEEN_KM  # The rest of a longer drive is on a motorway.
+    map: DriveMap | None = None
+    # Rows of (median seconds, scale below the median, scale above it).
+    band: list[list[float]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        numbers = (self.first_km_s, self.exponent, self.scale, *self.hourly)
+        numbers = [self.first_km_s, self.exponent, self.scale, self.seen_km, *self.hourly]
+        for seconds, early, late in self.band:
+            numbers += seconds, early, late
         if len(self.hourly) != HOURS_IN_WEEK or not all(0 < n < math.inf for n in numbers):
             raise ValueError("the drive time needs positive numbers, and one for each hour")
 
@@ -125,11 +135,16 @@ class Spec:
                 info=_record(ModelInfo, info, area=area, inputs=tuple(info["inputs"])),
                 origin=tuple(contents["origin"]),
                 slots=tuple((fraction, offset) for fraction, offset in contents["slots"]),
-                drive=_record(Drive, drive, hourly=tuple(drive["hourly"])) if drive else None,
+                drive=_drive(drive) if drive else None,
                 demand=_record(Demand, contents["demand"]) if contents.get("demand") else None,
             )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ModelError(f"its metadata are damaged ({error!r})") from None
+
+
+def _drive(stored: dict[str, Any]) -> Drive:
+    places = _record(DriveMap, stored["map"]) if stored.get("map") else None
+    return _record(Drive, stored, hourly=tuple(stored["hourly"]), map=places)
 
 
 def _record(kind: type[_Record], stored: dict[str, Any], **parsed: Any) -> _Record:

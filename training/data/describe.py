@@ -71,7 +71,7 @@ def extend(old: Spec, new: Spec) -> Spec:
         last_date=max(dates, default=None),
         credit=new.info.credit or old.info.credit,
     )
-    return replace(new, info=info, vocabularies=vocabularies, demand=old.demand)
+    return replace(new, info=info, vocabularies=vocabularies, drive=old.drive, demand=old.demand)
 
 
 def without_inputs(spec: Spec, names: Set[str]) -> Spec:

@@ -33,7 +33,7 @@ _TIME_FLOOR_S = 30.0  # Low, so that the last minute of a trip counts as much as
 
 
 def calibrate(state: Checkpoint, data: Dataset, validation: Validation) -> None:
-    """Adjust the network, and write its drive time and its figures into `state.spec`."""
+    """Adjust the network, and write its figures, drive times and demand into `state.spec`."""
     network, spec = state.network.eval(), state.spec
     if network.recipe.label_clusters:
         network.sharpness.fill_(_best_sharpness(network, validation))
@@ -52,13 +52,13 @@ def calibrate(state: Checkpoint, data: Dataset, validation: Validation) -> None:
         outcomes = replace(outcomes, radius_km=radius_km[:count], band_s=band_s[:count])
     figures = outcomes.figures() | {"trips": len(np.unique(validation.sources))}
     rounded = {name: round(float(value), 4) for name, value in figures.items() if value is not None}
-    state.spec = replace(
-        spec,
-        info=replace(spec.info, validation=rounded),
-        drive=fit_drive(data, spec.info.timezone),
-        coverage=coverage,
-        demand=fit_demand(data, spec),
-    )
+    spec = replace(spec, info=replace(spec.info, validation=rounded), coverage=coverage)
+    state.spec = with_the_city(spec, data)
+
+
+def with_the_city(spec: Spec, data: Dataset) -> Spec:
+    """`spec` with all that is learnt from trips without the network."""
+    return replace(spec, drive=fit_drive(data, spec), demand=fit_demand(data, spec))
 
 
 def _best_sharpness(network: Network, validation: Validation) -> float:

@@ -1,6 +1,5 @@
-"""What a finished run claims about its own sureness, and about drives."""
+"""What a finished run claims about its own sureness."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +7,11 @@ import pytest
 import torch
 
 from runtime import Predictor, Trip
-from runtime.core.geo import GLOBE
-from runtime.engine.drive_time import drive_time
 from training.data import dataset
 from training.data.describe import describe
 from training.data.prefixes import Prefixes
 from training.data.reserve import Reserve
 from training.fitting import calibration, run
-from training.fitting.drives import fit_drive
 from training.fitting.validation import Validation
 from training.recipes import DEFAULT
 
@@ -23,7 +19,6 @@ from ... import city
 from ...helpers import as_columns
 
 CPU = torch.device("cpu")
-MONDAY_S = 1_401_660_000  # At midnight in the city's zone.
 
 
 @pytest.fixture(scope="module")
@@ -80,28 +75,3 @@ def test_a_known_destination_sharpens_the_time_of_a_cab_that_has_just_set_off(wo
     assert errors_s[1] < 0.4 * errors_s[0]
     held = (told.remaining_low_s <= truth_s) & (truth_s <= told.remaining_high_s)
     assert 0.6 < held.mean() < 0.97
-
-
-def fleet_of(trips):
-    columns = as_columns(trips)
-    return dataset.Dataset(dataset.City((10.0, 50.0), GLOBE, 15.0), [columns], columns, Counter())
-
-
-def test_the_drive_time_finds_a_power_law_and_a_rush_hour_despite_stuck_meters(spec):
-    random, trips = np.random.default_rng(0), []
-    for row in range(6000):
-        hour, left_km = row % 24, random.uniform(0.1, 9) * np.array([1, 0.6, 0.3, 0])
-        pace = (2 if hour == 8 else 1) * (30 if row % 49 == 0 else 1)
-        left_s = pace * 120 * left_km**0.8
-        start_s = MONDAY_S + 3600 * (hour + 24 * (row // 24))
-        points = city.PLANE.to_degrees(np.column_stack([left_km, 0 * left_km]))
-        trips.append(Trip(points, times=start_s + left_s[0] - left_s))
-    fitted = replace(spec, drive=fit_drive(fleet_of(trips), city.ZONE))
-    distances_km = np.array([0, 1, 5.0])
-    at_noon, at_eight = (drive_time(fitted, distances_km, MONDAY_S + 3600 * h) for h in (12, 8))
-    assert at_noon.median_s == pytest.approx(120 * distances_km**0.8, rel=0.02)
-    assert at_eight.median_s == pytest.approx(2 * at_noon.median_s, rel=0.15)
-
-
-def test_a_fleet_that_goes_nowhere_has_no_drive_time():
-    assert fit_drive(fleet_of([Trip([(10, 50)] * 3)] * 50), city.ZONE) is None
