@@ -133,9 +133,8 @@ class Graph:
 
 def described_as(model: onnx.ModelProto, spec: Spec) -> bytes:
     """The file of a model, under an id that comes from all else in it."""
-    del model.metadata_props[:]
     nameless = replace(spec, info=replace(spec.info, id=""))
-    digest = hashlib.sha256(model.SerializeToString() + nameless.to_json().encode()).hexdigest()
+    digest = hashlib.sha256(finished(model, {METADATA_KEY: nameless.to_json()})).hexdigest()
     named = replace(spec, info=replace(spec.info, id=digest[:12]))
     return finished(model, {METADATA_KEY: named.to_json()})
 

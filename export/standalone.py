@@ -81,6 +81,7 @@ def standalone_graph(model: Model) -> bytes:
     is_ok = code.equals(0)
 
     began_s = start_s.or_else(has_times.choose(trace.times[0], math.nan))
+    trace = trace.only(_without_leaps(trace, info.area))
     rows = _calendar(is_ok.choose(began_s + utc_offset_s, math.nan)) | _id_rows(ids, model.spec)
     id_rows = graph.constant(np.empty(0, np.int64)).then(*(rows[name] for name in info.inputs))
     feed = {
@@ -93,7 +94,9 @@ def standalone_graph(model: Model) -> bytes:
     whole.graph.node.extend(network.node)
     whole.graph.initializer.extend(network.initializer)
 
-    answer = _answer(graph, model)
+    answer = _answer(
+        graph, model, (trace.points[-1] - model.plane.origin) * model.plane.km_per_degree
+    )
     for name in NUMBERS:
         graph.output(name, is_ok.choose(answer.get(name, math.nan), math.nan), np.float64, [1])
     graph.output("status", code, np.int32, [1])
@@ -150,9 +153,7 @@ def _in_time_order(trace: _Trace) -> _Trace:
 def _on_one_clock(times: Value, start_s: Value) -> tuple[Value, Value]:
     """The longest run with no wild gap, and whether another is just as good."""
     fixes = times.rows()
-    begins_run = fixes.equals(0) | (times - times[(fixes - 1).at_least(0)] > spec.WILD_GAP_S)
-    firsts = fixes.only(begins_run)
-    stops = firsts.then(times.length().reshape(1))[firsts.rows() + 1]
+    firsts, stops = _runs(times - times[(fixes - 1).at_least(0)] > spec.WILD_GAP_S)
     sizes = stops - firsts
     from_start_s = abs(times[firsts] - start_s).or_else(0.0)
     merit = sizes.equals(sizes[sizes.argmax()]).choose(from_start_s * -1.0, -math.inf)
@@ -162,16 +163,42 @@ def _on_one_clock(times: Value, start_s: Value) -> tuple[Value, Value]:
 
 def _without_jumps(trace: _Trace, area: Area) -> Value:
     """The fixes that a cab could drive to or from a nearby fix, or else the first in the area."""
-    points, times = trace
-    fixes = times.rows()
+    fixes = trace.times.rows()
     own = fixes.reshape(-1, 1)
     wanted = own + _NEIGHBOURS
     neighbours = wanted.at_least(0).at_most(fixes[-1])
-    apart_km = (points[neighbours] - points[own]) * km_per_degree((area.south + area.north) / 2)
-    apart_s = abs(times[neighbours] - times[own])
-    reach_km = apart_s * spec.MAX_SPEED_KM_PER_S + spec.JUMP_ALLOWANCE_KM
-    keep = (neighbours.equals(wanted) & ((apart_km * apart_km).sum() <= reach_km * reach_km)).any()
-    return keep | ~keep.any() & fixes.equals(_holds(area, points).argmax())
+    can_drive = _are_within(spec.JUMP_ALLOWANCE_KM, own, neighbours, trace, area)
+    keep = (neighbours.equals(wanted) & can_drive).any()
+    return keep | ~keep.any() & fixes.equals(_holds(area, trace.points).argmax())
+
+
+def _without_leaps(trace: _Trace, area: Area) -> Value:
+    """The run with most fixes in the area, and the fixes that are no leap from its nearer end."""
+    fixes = trace.times.rows()
+    goes_on = _are_within(spec.LEAP_KM, fixes, (fixes - 1).at_least(0), trace, area)
+    firsts, stops = _runs(~goes_on)
+    so_far = fixes.graph.op(
+        "CumSum", fixes[[0]].then(_holds(area, trace.points).astype(np.int64)), 0
+    )
+    best = (so_far[stops] - so_far[firsts]).argmax()
+    nearest = fixes.at_least(firsts[best]).at_most(stops[best] - 1)
+    return _are_within(spec.LEAP_KM, fixes, nearest, trace, area)
+
+
+def _runs(follows_a_break: Value) -> tuple[Value, Value]:
+    """The first fix of each, and the one after its last."""
+    fixes = follows_a_break.rows()
+    firsts = fixes.only(fixes.equals(0) | follows_a_break)
+    return firsts, firsts.then(fixes.length().reshape(1))[firsts.rows() + 1]
+
+
+def _are_within(
+    allowance_km: float, fixes: Value, others: Value, trace: _Trace, area: Area
+) -> Value:
+    points, times = trace
+    apart_km = (points[others] - points[fixes]) * km_per_degree((area.south + area.north) / 2)
+    reach_km = abs(times[others] - times[fixes]) * spec.MAX_SPEED_KM_PER_S + allowance_km
+    return (apart_km * apart_km).sum() <= reach_km * reach_km
 
 
 def _window_km(trace: _Trace, model: spec.Spec) -> Value:
@@ -226,19 +253,30 @@ def _id_rows(ids: Value, model: spec.Spec) -> dict[str, Value]:
     }
 
 
-def _answer(graph: Graph, model: Model) -> dict[str, Value]:
+def _answer(graph: Graph, model: Model, last_km: Value) -> dict[str, Value]:
     def output(name: str) -> Value:
         return Value(graph, _NETWORK + name)[0].astype(np.float64)
 
-    point = output(spec.POINT) / model.plane.km_per_degree + model.plane.origin
-    point = point.at_least([GLOBE.west, GLOBE.south]).at_most([GLOBE.east, GLOBE.north])
-    answer = {"longitude": point[0], "latitude": point[1]}
+    point_km, answer = output(spec.POINT), {}
     if model.has_uncertainty:
-        remaining_s = output(spec.REMAINING)
-        answer |= {
-            "radius_m": output(spec.RADIUS) * 1000.0,
+        remaining_s, way_km = output(spec.REMAINING), point_km - last_km
+        reaches_km = remaining_s / spec.QUICKEST_S_PER_KM
+        away_km = graph.op("Sqrt", (way_km * way_km).sum())
+        reach_km = reaches_km[spec.MEDIAN] + spec.JUMP_ALLOWANCE_KM
+        point_km = last_km + way_km * reach_km / away_km.at_least(reach_km)
+        radius_km = output(spec.RADIUS).at_least(away_km - reach_km)
+        most_km = away_km.at_most(reach_km) + reaches_km[spec.HIGH]
+        if spec.PROBABILITIES in model.output_widths:
+            gaps_km = point_km - model.clusters.centres_km
+            squares_km2 = (gaps_km * gaps_km).sum() + 2 * model.clusters.spreads_km**2
+            mean_km2 = (squares_km2 * output(spec.PROBABILITIES)).sum()
+            most_km = most_km.at_most(graph.op("Sqrt", mean_km2 / (1 - spec.RADIUS_COVERAGE)))
+        answer = {
+            "radius_m": radius_km.at_most(most_km.at_least(spec.PLAIN_RADIUS_KM)) * 1000.0,
             "remaining_s": remaining_s[spec.MEDIAN],
             "remaining_low_s": remaining_s[spec.LOW],
             "remaining_high_s": remaining_s[spec.HIGH],
         }
-    return answer
+    point = point_km / model.plane.km_per_degree + model.plane.origin
+    point = point.at_least([GLOBE.west, GLOBE.south]).at_most([GLOBE.east, GLOBE.north])
+    return answer | {"longitude": point[0], "latitude": point[1]}

@@ -40,6 +40,7 @@ def raw_trips(model: Model) -> dict[str, dict[str, Any]]:
         return drive(len(seconds), times=[start + s for s in seconds], start_time=None)
 
     points, far = drive(9)["points"], [longitude, round(model.spec.info.area.north + 0.5, 6)]
+    nearer = [longitude, round(latitude + 0.2, 6)]
     away_s = round((far[1] - latitude) * KM_PER_DEGREE / 120 * 3600)
     return {
         **{f"{count} fixes": drive(count, **known) for count in (1, 2, 4, 12, 45)},
@@ -63,7 +64,9 @@ def raw_trips(model: Model) -> dict[str, dict[str, Any]]:
         "a last fix that jumps": drive(0, points=[*points, far]),
         "a first fix that jumps": drive(0, points=[far, *points]),
         "a jump and back": drive(0, points=[*points[:-1], far, points[-1]]),
-        "a jump that the next fix bears out": drive(0, points=[*points, far, far]),
+        "a jump that the next fix bears out": drive(0, points=[*points, nearer, nearer]),
+        "a leap that the next fix repeats": drive(0, points=[*points, far, far]),
+        "a leap and back": drive(0, points=[*points[:5], far, far, *points[7:]]),
         "two fixes, a jump apart": drive(0, points=[far, points[0]]),
         "leaving the area at 120 km/h": timed(0, 15, away_s) | {"points": [*points[:2], far]},
         "a fix dated 1970": timed(0, 15, -start, 45, 60),

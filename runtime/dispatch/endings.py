@@ -9,7 +9,12 @@ from ..core.arrays import Floats, Ints
 from ..core.errors import ModelError
 from ..engine.model import Distribution, Model
 from ..engine.ride_time import LogLogistic, ride_time
+from ..engine.spec import QUICKEST_S_PER_KM, RADIUS_COVERAGE
 from .time_left import TimeLeft
+
+# Past the town's edge, clusters are too few to follow a cab, but its point can. That takes over
+# from them as the chance that they put near it falls from enough to nothing.
+_TOWN_KM, _NEAR_KM, _ENOUGH_NEAR = 15.0, 1.0, 0.3
 
 
 class Futures(NamedTuple):
@@ -27,9 +32,18 @@ class Futures(NamedTuple):
         return np.flatnonzero(is_used), (is_used.cumsum() - 1)[self.place]
 
 
-class Endings:
-    """A trip ends in one of the model's clusters, or else at its known destination.
+class Own(NamedTuple):
+    """The cabs that have a place of their own, in order."""
 
+    rows: Ints
+    places_km: Floats
+    chances: Floats
+
+
+class Endings:
+    """A trip ends in one of the model's clusters, or else at a place of its own.
+
+    That is its known destination or, out of town, its point.
     Times are given that each cab was still busy `age_s` after its last fix.
     """
 
@@ -54,15 +68,43 @@ class Endings:
         return TimeLeft(self._distribution.remaining_s, self.age_s)
 
     @cached_property
+    def own(self) -> Own:
+        probabilities, points_km = self.probabilities, self._distribution.point_km
+        assert points_km is not None
+        far = np.flatnonzero(np.hypot(*points_km.T) > _TOWN_KM)
+        closeness = self._model.clusters.closeness(points_km[far], _NEAR_KM)
+        near = np.einsum("ij,ij->i", probabilities[far], closeness)
+        chances = np.zeros(len(points_km), np.float32)
+        chances[far], chances[self.known] = RADIUS_COVERAGE * (1 - near / _ENOUGH_NEAR), 1
+        rows = np.flatnonzero(chances > 0)
+        ends_km = self._ends_km[rows]
+        return Own(rows, np.where(np.isnan(ends_km), points_km[rows], ends_km), chances[rows])
+
+    @cached_property
     def places(self) -> Floats:
-        """The clusters' centres, and then the `destinations`."""
-        return np.concatenate([self._model.clusters.centres, self.destinations])
+        """The clusters' centres, and then the cabs' `own`."""
+        own = self._model.plane.to_degrees(self.own.places_km)
+        return np.concatenate([self._model.clusters.centres, own])
+
+    def likeliest(self, count: int, within_km: float) -> tuple[Floats, Floats]:
+        """As `Clusters.heaviest_groups`, where a cab's own place is one more group."""
+        masses, centres = self._model.clusters.heaviest_groups(self.probabilities, count, within_km)
+        rows, _, chances = self.own
+        own = self.places[self.probabilities.shape[1] :, None]
+        more_masses = np.column_stack([chances, (1 - chances[:, None]) * masses[rows]])
+        order = (-more_masses).argsort(kind="stable")[:, :count]
+        masses[rows] = np.take_along_axis(more_masses, order, axis=1)
+        centres[rows] = np.take_along_axis(
+            np.hstack([own, centres[rows]]), order[..., None], axis=1
+        )
+        return masses, centres
 
     def expected(self, by_place: Floats) -> Floats:
         """(cab, column): each cab's mean of a table that has a row for each of `places`."""
         clusters = self.probabilities.shape[1]
         means = self.probabilities @ by_place[:clusters].astype(np.float32, copy=False)
-        means[self.known] = by_place[clusters:]
+        rows, _, chances = self.own
+        means[rows] += chances[:, None] * (by_place[clusters:] - means[rows])
         return means
 
     def of(self, rows: slice) -> "Endings":
@@ -82,28 +124,35 @@ class Endings:
         With a known destination, the ride there is the time left.
         """
         place_levels, time_levels = even_levels(count)[:2]
-        place = quantile_columns(self.probabilities[rows], place_levels)
+        place = self._places_at(rows, place_levels)
         free_s = self.time_left.quantiles_s(time_levels)[rows]
         if not self._model.takes_destinations:  # Format 1 knows place and time only apart.
             return Futures(place, free_s)
         is_known = ~np.isnan(self._ends_km[rows, 0])
-        place[is_known] = self.probabilities.shape[1] + self.known.searchsorted(
-            rows[is_known, None]
-        )
-
-        ride = self.ride(
-            rows, self._model.plane.to_km(self.places).astype(np.float32).take(place, axis=0)
-        )
+        ends_km = self._model.plane.to_km(self.places).astype(np.float32).take(place, axis=0)
+        ride = self.ride(rows, ends_km)
         age_s = self.age_s[rows, None].astype(np.float32)
         log_odds = np.logaddexp(ride.log_odds(age_s), np.log(time_levels)) - np.log1p(-time_levels)
-        ridden_s = np.maximum(ride.median_s * np.exp(ride.scale * log_odds) - age_s, 0)
+        least_s = QUICKEST_S_PER_KM * np.hypot(*(ends_km[:, 0] - self.spots_km[rows]).T) * is_known
+        ridden_s = np.maximum(ride.median_s * np.exp(ride.scale * log_odds), least_s[:, None])
+        ridden_s = np.maximum(ridden_s - age_s, 0)
         np.put_along_axis(free_s, ridden_s.argsort(), np.sort(free_s), axis=1)
         return Futures(place, np.where(is_known[:, None], ridden_s, free_s))
 
     def ride(self, rows: Ints | slice, ends_km: Floats) -> LogLogistic:
         terms = self._distribution.ride_terms
         assert terms is not None
-        return ride_time(terms[rows], self.spots_km[rows], ends_km)
+        return ride_time(terms[rows], self.spots_km[rows], ends_km, self._model.spec.seen_km)
+
+    def _places_at(self, rows: Ints, levels: Floats) -> Ints:
+        """(row, level): rows of `places`. A cab's own comes after the clusters' share."""
+        clusters, (owners, _, chances) = self.probabilities.shape[1], self.own
+        own_rows, rest = np.zeros((len(self.age_s), 1), np.int64), np.ones((len(self.age_s), 1))
+        own_rows[owners, 0], rest[owners, 0] = clusters + np.arange(len(owners)), 1 - chances
+        shares = (levels / np.maximum(rest[rows], 1e-9)).astype(np.float32)
+        return np.where(
+            shares < 1, quantile_columns(self.probabilities[rows], shares), own_rows[rows]
+        )
 
 
 @cache
@@ -115,7 +164,7 @@ def even_levels(count: int) -> Floats:
 
 
 def quantile_columns(probabilities: Floats, levels: Floats) -> Ints:
-    """(row, level): the column at which each row's running total passes each level."""
+    """(row, level): the column at which each row's running total passes each level, or its own."""
     # Running totals are slow, as each waits for the last. A tree of sums by pairs is not.
     rows, columns = probabilities.shape
     width = 1 << (columns - 1).bit_length()
@@ -126,11 +175,15 @@ def quantile_columns(probabilities: Floats, levels: Floats) -> Ints:
     while len(tree[-1]) > rows:
         tree.append(tree[-1][::2] + tree[-1][1::2])
 
-    found, left = np.repeat(np.arange(rows), len(levels)), np.tile(levels, rows)
+    count = levels.shape[-1]
+    found, left = (
+        np.repeat(np.arange(rows), count),
+        np.broadcast_to(levels, (rows, count)).flatten(),
+    )
     for sums in reversed(tree[:-1]):
         found *= 2
         first_half = sums.take(found)
         found += (is_passed := first_half < left)
         left -= first_half * is_passed
-    passed: Ints = np.minimum(found & (width - 1), columns - 1).reshape(rows, len(levels))
+    passed: Ints = np.minimum(found & (width - 1), columns - 1).reshape(rows, count)
     return passed

@@ -44,6 +44,14 @@ def of_destination(longitude: float, latitude: float, is_swapped: bool) -> Probl
     return Problem(status.BAD_DESTINATION, message + _SWAP_HINT * is_swapped)
 
 
+def of_a_far_destination(distance_km: float) -> str:
+    """A note on an answer, and no fault."""
+    return (
+        f"the destination is {distance_km:.0f} km away, far beyond the trips that the model has "
+        "learnt: the time assumes a motorway"
+    )
+
+
 def wrong_type(expected: str, given: object, advice: str = "") -> InputError:
     found = "None" if given is None else f"a {type(given).__name__}"
     return InputError(f"expected {expected}, not {found}{advice}")

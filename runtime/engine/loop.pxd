@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 cdef double _LATEST_S, _WILD_GAP_S, _STEP_TOLERANCE, _JUMP_ALLOWANCE_KM, _MAX_SPEED_KM_PER_S
 cdef double _QUARTER_HOUR_S, _NAN
-cdef double _LEAST_LOG_MEDIAN, _MOST_LOG_MEDIAN, _LEAST_LOG_SCALE, _MOST_LOG_SCALE
+cdef double _LEAP_KM, _QUICKEST_S_PER_KM, _PLAIN_RADIUS_KM, _OUTSIDE_RADIUS
 cdef Py_ssize_t _LOW, _MEDIAN, _HIGH, _MAX_FIXES
 
 
@@ -26,6 +26,7 @@ cdef class Trace:
     cdef unsigned char[::1] _is_kept
     cdef object _table
     cdef Py_ssize_t _room
+    cdef bint _has_jumps
     cdef Box _town, _globe, _reach
     cdef double _km_east, _km_north
 
@@ -51,8 +52,17 @@ cdef class Trace:
     @cython.locals(fix=Py_ssize_t)
     cpdef void drop_wild_places(self)
 
-    @cython.locals(fix=Py_ssize_t, kept=Py_ssize_t, was_reached=bint, drives_on=bint, is_kept=bint)
+    @cython.locals(
+        fix=Py_ssize_t, kept=Py_ssize_t, steps=Py_ssize_t, was_reached=bint, drives_on=bint,
+        is_kept=bint,
+    )
     cpdef void drop_jumps(self)
+
+    @cython.locals(
+        fix=Py_ssize_t, first=Py_ssize_t, in_town=Py_ssize_t, best_first=Py_ssize_t,
+        best_last=Py_ssize_t, most=Py_ssize_t, earlier=Py_ssize_t, later=Py_ssize_t,
+    )
+    cpdef void drop_leaps(self)
 
     @cython.locals(fix=Py_ssize_t, last=Py_ssize_t, first_s=double, guess=double, share=double)
     cpdef void locate(self, double time_s)
@@ -78,10 +88,12 @@ cdef class Trace:
     )
     cdef void _drop_wild_times(self)
 
+    cdef inline bint _can_drive(self, Py_ssize_t earlier, Py_ssize_t later)
+
     @cython.locals(
         east_km=double, north_km=double, seconds=double, reach_km=double, apart_km2=double
     )
-    cdef inline bint _can_drive(self, Py_ssize_t earlier, Py_ssize_t later)
+    cdef inline bint _is_within(self, double allowance_km, Py_ssize_t earlier, Py_ssize_t later)
 
     @cython.locals(fix=Py_ssize_t)
     cdef Py_ssize_t _first_in_town(self)
@@ -102,20 +114,20 @@ cdef class Columns:
 @cython.final
 cdef class Batch:
     cdef readonly dict tensors, problems
-    cdef public object run
+    cdef public object run, clusters
     cdef list _known
     cdef object _model, _table
     cdef Py_ssize_t _size
     cdef Trace _trace
     cdef object _zone
-    cdef dict _calendars
+    cdef dict _calendars, _notes
     cdef list _dates, _labels
     cdef bint _has_uncertainty
-    cdef double _origin_east, _origin_north, _km_east, _km_north
+    cdef double _origin_east, _origin_north, _km_east, _km_north, _seen_km
     cdef const double[::1] _fractions
     cdef const int64_t[::1] _offsets
     cdef float[:, ::1] _window_km, _elapsed_s, _last_km, _destination_km
-    cdef float[:, ::1] _point_km, _radius_km, _remaining_s, _ride_terms
+    cdef float[:, ::1] _point_km, _radius_km, _remaining_s, _ride_terms, _probabilities
     cdef int64_t[:, ::1] _ids
     cdef double[:, ::1] _numbers
 
@@ -149,7 +161,19 @@ cdef class Batch:
     )
 
     @cython.locals(
-        east_km=double, north_km=double, log_median=double, log_scale=double, scale=double,
+        east_km=double, north_km=double, away_km2=double, reach_km=double, share=double,
+        moved_km=double, most_km=double,
+    )
+    cdef void _bring_within_reach(self, Py_ssize_t row)
+
+    @cython.locals(
+        clusters='const float[:, ::1]', cluster=Py_ssize_t, east_km=double, north_km=double,
+        spread_km=double, square_km2=double, total_km2=double,
+    )
+    cdef double _mean_square_km2(self, Py_ssize_t row)
+
+    @cython.locals(
+        east_km=double, north_km=double, median_s=double, scale=double, away_km=double,
         term=Py_ssize_t, level=Py_ssize_t,
     )
     cdef void _time_the_ride(self, Py_ssize_t row)
@@ -159,7 +183,7 @@ cpdef list listed(trips)
 
 
 @cython.locals(at=Py_ssize_t)
-cpdef tuple ride_logs(terms, east_km, north_km, log)
+cpdef tuple ride(terms, east_km, north_km, seen_km, maths)
 
 
 @cython.locals(is_tidy=bint)

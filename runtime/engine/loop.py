@@ -5,7 +5,7 @@ loop.pxd. It leaves every index checked, so no input can make it read out of bou
 """
 
 from collections.abc import Iterable, Mapping
-from math import exp, inf, log, nan
+from math import exp, inf, log, nan, sqrt
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,15 @@ _LATEST_S, _WILD_GAP_S, _STEP_TOLERANCE = LATEST_S, spec.WILD_GAP_S, spec.STEP_T
 _JUMP_ALLOWANCE_KM, _MAX_SPEED_KM_PER_S = spec.JUMP_ALLOWANCE_KM, spec.MAX_SPEED_KM_PER_S
 _LOW, _MEDIAN, _HIGH = spec.LOW, spec.MEDIAN, spec.HIGH
 _QUARTER_HOUR_S, _MAX_FIXES, _NAN = QUARTER_HOUR_S, MAX_FIXES, nan
-_LEAST_LOG_MEDIAN, _MOST_LOG_MEDIAN = spec.RIDE_LOG_MEDIAN_LIMITS
-_LEAST_LOG_SCALE, _MOST_LOG_SCALE = spec.RIDE_LOG_SCALE_LIMITS
+_LEAP_KM, _QUICKEST_S_PER_KM = spec.LEAP_KM, spec.QUICKEST_S_PER_KM
+_PLAIN_RADIUS_KM, _OUTSIDE_RADIUS = spec.PLAIN_RADIUS_KM, 1 - spec.RADIUS_COVERAGE
 
 _LOG_ODDS = [log(level / (1 - level)) for level in spec.TIME_LEVELS]
 _QUARTERS_KEPT = 8192
+_FAR_BEYOND_SEEN = 2.0
+_LEAST_LOG_MEDIAN, _MOST_LOG_MEDIAN = spec.RIDE_LOG_MEDIAN_LIMITS
+_LEAST_LOG_SCALE, _MOST_LOG_SCALE = spec.RIDE_LOG_SCALE_LIMITS
+_ON_NUMBERS = exp, log, min, max
 
 
 class Box:
@@ -144,17 +148,38 @@ class Trace:
         Two, so that a bad fix does not discredit its neighbour. If there are none, the first in
         the area stays.
         """
-        kept, was_reached = 0, False
+        kept, steps, was_reached = 0, 0, False
         for fix in range(self.count):
             drives_on = self._can_drive(fix, fix + 1)
             is_kept = was_reached or drives_on
             is_kept = is_kept or self._can_drive(fix - 2, fix) or self._can_drive(fix, fix + 2)
             self._is_kept[fix], was_reached = is_kept, drives_on
             kept += is_kept
+            steps += drives_on
+        self._has_jumps = steps < self.count - 1
         if kept < self.count:
             if not kept:
                 self._is_kept[self._first_in_town()] = True
             self._close_up()
+
+    def drop_leaps(self) -> None:
+        """After `screen`: trust the run between leaps with most fixes in the area, or the first.
+
+        Other fixes stay if they are no leap from that run's nearer end.
+        """
+        if not self._has_jumps:
+            return
+        first, in_town, best_first, best_last, most = 0, 0, 0, 0, -1
+        for fix in range(self.count):
+            in_town += self._town.holds(self.longitudes[fix], self.latitudes[fix])
+            if not self._is_within(_LEAP_KM, fix, fix + 1):
+                if in_town > most:
+                    best_first, best_last, most = first, fix, in_town
+                first, in_town = fix + 1, 0
+        for fix in range(self.count):
+            earlier, later = (fix, best_first) if fix < best_first else (min(fix, best_last), fix)
+            self._is_kept[fix] = self._is_within(_LEAP_KM, earlier, later)
+        self._close_up()
 
     def locate(self, time_s: float) -> None:
         """Set `longitude` and `latitude` to the cab's at that time, on a line between two fixes."""
@@ -250,12 +275,15 @@ class Trace:
         self._close_up()
 
     def _can_drive(self, earlier: int, later: int) -> bool:
+        return self._is_within(_JUMP_ALLOWANCE_KM, earlier, later)
+
+    def _is_within(self, allowance_km: float, earlier: int, later: int) -> bool:
         if earlier < 0 or later >= self.count:
             return False
         east_km = (self.longitudes[later] - self.longitudes[earlier]) * self._km_east
         north_km = (self.latitudes[later] - self.latitudes[earlier]) * self._km_north
         seconds = self.times[later] - self.times[earlier]
-        reach_km: float = _JUMP_ALLOWANCE_KM + _MAX_SPEED_KM_PER_S * seconds
+        reach_km: float = allowance_km + _MAX_SPEED_KM_PER_S * seconds
         apart_km2: float = east_km * east_km + north_km * north_km
         return apart_km2 <= reach_km * reach_km
 
@@ -304,8 +332,10 @@ class Batch:
 
     def __init__(self, model: Spec, size: int, output_widths: Mapping[str, int]) -> None:
         self.run: Any = None  # Given a number of rows, it runs the graph on `tensors` in place.
+        self.clusters: Any = None  # If the model has probabilities: rows of east, north and spread.
         self._model, self._size, info, plane = model, size, model.info, model.plane
         self._trace, self._zone = Trace(info.area, info.interval_s), time_zone(info.timezone)
+        self._seen_km = model.seen_km
         self._origin_east, self._origin_north = plane.origin.tolist()
         self._km_east, self._km_north = plane.km_per_degree.tolist()
         fractions, offsets = zip(*model.slots, strict=True)
@@ -335,10 +365,13 @@ class Batch:
             self._point_km = views[spec.POINT]
         if spec.RIDE in views:
             self._ride_terms = views[spec.RIDE]
+        if spec.PROBABILITIES in views:
+            self._probabilities = views[spec.PROBABILITIES]
         if self._has_uncertainty:
             self._radius_km, self._remaining_s = views[spec.RADIUS], views[spec.REMAINING]
         self.problems: dict[int, Problem] = {}
         self._known: list[int] = []  # The rows that have a destination.
+        self._notes: dict[int, str] = {}
 
     def predict(self, trip: Trip) -> Prediction:
         if not isinstance(trip, Trip):
@@ -348,7 +381,7 @@ class Batch:
         for field in range(len(self._numbers)):
             number = self._numbers[field, 0]
             fields.append(number if number == number else None)
-        fields += self.problems[0][:2] if self.problems else (status.OK, None)
+        fields += self.problems[0][:2] if self.problems else (status.OK, self._notes.get(0))
         return Prediction(*fields)
 
     def predict_many(self, trips: Any, kept: dict[str, Floats] | None) -> Predictions:
@@ -359,17 +392,23 @@ class Batch:
         else:
             trips = listed(trips)
             labels = {"trip_id": [t.trip_id for t in trips], "taxi_id": [t.taxi_id for t in trips]}
-        parts, problems, first, total = [], {}, 0, len(trips)
+        parts: list[Floats] = []
+        problems, notes, first, total = {}, {}, 0, len(trips)
         while first < total or not parts:
             count = min(total - first, self._size)
             self._predict(trips, first, count)
             parts.append(self._table[:, :count].copy())
             for row, problem in self.problems.items():
                 problems[first + row] = problem
+            for row, note in self._notes.items():
+                notes[first + row] = note
             if kept:
                 self._keep(kept, first, count)
             first += count
-        return Predictions(np.hstack(parts) if len(parts) > 1 else parts[0], labels, problems)
+        answers = Predictions(np.hstack(parts) if len(parts) > 1 else parts[0], labels, problems)
+        for row, note in notes.items():
+            answers.message[row] = note
+        return answers
 
     def _predict(self, trips: Any, first: int, count: int) -> None:
         self.fill(trips, first, count)
@@ -381,7 +420,7 @@ class Batch:
 
     def fill(self, trips: Any, first: int, count: int) -> None:
         """Write the inputs for a run of a list of `Trip`s, or of a `Trips`."""
-        self.problems, self._known, trace = {}, [], self._trace
+        self.problems, self._known, self._notes, trace = {}, [], {}, self._trace
         columns = None if type(trips) is list else Columns(trips)
         for row in range(count):
             try:
@@ -390,6 +429,7 @@ class Batch:
                 else:
                     columns.read(first + row, trace)
                 trace.screen()
+                trace.drop_leaps()
             except BadTripError as error:
                 self.problems[row] = error.problem
             else:
@@ -451,6 +491,8 @@ class Batch:
             self._time_the_ride(row)
         for row in range(count):
             if self._destination_km[row, 0] != self._destination_km[row, 0]:
+                if self._has_uncertainty:
+                    self._bring_within_reach(row)
                 latitude = self._origin_north + self._point_km[row, 1] / self._km_north
                 longitude = self._origin_east + self._point_km[row, 0] / self._km_east
                 self._numbers[0, row] = min(max(latitude, -90.0), 90.0)
@@ -466,17 +508,47 @@ class Batch:
         for row in self.problems:
             self._table[:, row] = nan
 
+    def _bring_within_reach(self, row: int) -> None:
+        """Far from its training trips, a network's point, radius and times can disagree."""
+        east_km = self._point_km[row, 0] - self._last_km[row, 0]
+        north_km = self._point_km[row, 1] - self._last_km[row, 1]
+        away_km2 = east_km * east_km + north_km * north_km
+        reach_km = _JUMP_ALLOWANCE_KM + self._remaining_s[row, _MEDIAN] / _QUICKEST_S_PER_KM
+        if away_km2 > reach_km * reach_km:
+            share, moved_km = reach_km / sqrt(away_km2), sqrt(away_km2) - reach_km
+            away_km2 = reach_km * reach_km
+            self._radius_km[row, 0] = max(self._radius_km[row, 0], moved_km)
+            self._point_km[row, 0] = self._last_km[row, 0] + share * east_km
+            self._point_km[row, 1] = self._last_km[row, 1] + share * north_km
+        if self._radius_km[row, 0] > _PLAIN_RADIUS_KM:
+            most_km = sqrt(away_km2) + self._remaining_s[row, _HIGH] / _QUICKEST_S_PER_KM
+            if self.clusters is not None:  # By Chebyshev's inequality.
+                most_km = min(most_km, sqrt(self._mean_square_km2(row) / _OUTSIDE_RADIUS))
+            self._radius_km[row, 0] = min(self._radius_km[row, 0], max(most_km, _PLAIN_RADIUS_KM))
+
+    def _mean_square_km2(self, row: int) -> float:
+        """Of the way from the point to an ending, going by the clusters."""
+        clusters, total_km2 = self.clusters, 0.0
+        for cluster in range(len(clusters)):
+            east_km = clusters[cluster, 0] - self._point_km[row, 0]
+            north_km = clusters[cluster, 1] - self._point_km[row, 1]
+            spread_km = clusters[cluster, 2]
+            square_km2 = east_km * east_km + north_km * north_km + 2 * spread_km * spread_km
+            total_km2 += self._probabilities[row, cluster] * square_km2
+        return total_km2
+
     def _time_the_ride(self, row: int) -> None:
         """Where the destination is known, only the time to get there is still in doubt."""
         east_km, north_km = self._destination_km[row, 0], self._destination_km[row, 1]
         east_km, north_km = east_km - self._last_km[row, 0], north_km - self._last_km[row, 1]
         terms = [self._ride_terms[row, term] for term in range(self._ride_terms.shape[1])]
-        log_median, log_scale = ride_logs(terms, east_km, north_km, log)
-        log_median = min(max(log_median, _LEAST_LOG_MEDIAN), _MOST_LOG_MEDIAN)
-        scale = exp(min(max(log_scale, _LEAST_LOG_SCALE), _MOST_LOG_SCALE))
+        median_s, scale, away_km = ride(terms, east_km, north_km, self._seen_km, _ON_NUMBERS)
         for level in range(len(_LOG_ODDS)):
-            self._remaining_s[row, level] = exp(log_median + scale * _LOG_ODDS[level])
+            seconds = median_s * exp(scale * _LOG_ODDS[level])
+            self._remaining_s[row, level] = max(seconds, away_km * _QUICKEST_S_PER_KM)
         self._radius_km[row, 0] = 0
+        if away_km > _FAR_BEYOND_SEEN * self._seen_km:
+            self._notes[row] = faults.of_a_far_destination(away_km)
 
     def _keep(self, kept: dict[str, Floats], first: int, count: int) -> None:
         for name, whole in kept.items():
@@ -502,22 +574,29 @@ def listed(trips: Iterable[Trip]) -> list[Trip]:
     return own
 
 
-def ride_logs(terms: Any, east_km: Any, north_km: Any, log: Any) -> tuple[Any, Any]:
-    """The logs of a ride's median and scale, before their limits: for numbers, or for arrays.
+def ride(terms: Any, east_km: Any, north_km: Any, seen_km: float, maths: Any) -> tuple[Any, ...]:
+    """A ride's median seconds, its scale and its length: for numbers, or for arrays.
 
     Each reach tells places apart at about its own distance from the cab, both by how far off they
-    are and by which way they lie.
+    are and by which way they lie. Past `seen_km` the network has nothing to go by.
     """
+    exp, log, least, most = maths
     distance_km = (east_km * east_km + north_km * north_km) ** 0.5
+    share = seen_km / most(distance_km, seen_km)
+    known_km, east_km, north_km = share * distance_km, share * east_km, share * north_km
     log_median, log_scale, at = terms[0], terms[1], 2
     for reach_km in spec.RIDE_REACHES_KM:
         far, spread, east, north = terms[at], terms[at + 1], terms[at + 2], terms[at + 3]
-        padded_km = distance_km + reach_km
+        padded_km = known_km + reach_km
         log_km = log(padded_km)
         log_median = log_median + far * log_km + (east * east_km + north * north_km) / padded_km
         log_scale = log_scale + spread * log_km
         at += 4
-    return log_median, log_scale
+    known_s = exp(least(most(log_median, _LEAST_LOG_MEDIAN), _MOST_LOG_MEDIAN))
+    scale = exp(least(most(log_scale, _LEAST_LOG_SCALE), _MOST_LOG_SCALE))
+    motorway_s = (distance_km - known_km) * spec.MOTORWAY_S_PER_KM
+    median_s = known_s + motorway_s
+    return median_s, scale + (spec.MOTORWAY_SCALE - scale) * motorway_s / median_s, distance_km
 
 
 def encoded(model: Spec, trips: Trips) -> tuple[dict[str, Any], Ints]:

@@ -31,6 +31,7 @@ class Distribution(NamedTuple):
     ride_terms: Floats | None
     last_km: Floats | None
     destination_km: Floats | None  # NaN where it is not known.
+    point_km: Floats | None
 
 
 class Model:
@@ -109,4 +110,7 @@ class Model:
         except IndexError:
             batch = Batch(self.spec, CHUNK_ROWS[self.session.device], self.output_widths)
             batch.run = BoundRun(self.session, batch.tensors, spec.INPUTS, self.output_widths).run
+            if spec.PROBABILITIES in self.output_widths:
+                patches_km = np.column_stack([self.clusters.centres_km, self.clusters.spreads_km])
+                batch.clusters = patches_km.astype(np.float32).data
             return batch

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Floats
-from .loop import ride_logs
-from .spec import RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS
+from .loop import ride
+from .spec import SEEN_KM
 
 _EARLIEST_S = 1e-9  # Stands for 0 in a logarithm.
 
@@ -33,7 +33,9 @@ class LogLogistic(NamedTuple):
         return hazard
 
 
-def ride_time(terms: Floats, last_km: Floats, ends_km: Floats) -> LogLogistic:
+def ride_time(
+    terms: Floats, last_km: Floats, ends_km: Floats, seen_km: float = SEEN_KM
+) -> LogLogistic:
     """Float32 arrays of (cab, end), from each cab's `ride_terms` and its last position (cab, 2).
 
     `ends_km` is (end, 2) for ends that all the cabs share, or (cab, end, 2).
@@ -41,8 +43,5 @@ def ride_time(terms: Floats, last_km: Floats, ends_km: Floats) -> LogLogistic:
     last_km, ends_km = (np.asarray(km, np.float32) for km in (last_km, ends_km))
     east_km, north_km = ends_km[..., 0] - last_km[:, :1], ends_km[..., 1] - last_km[:, 1:]
     columns = np.asarray(terms, np.float32).T[..., None]
-    log_median, log_scale = ride_logs(columns, east_km, north_km, np.log)
-    return LogLogistic(
-        np.exp(log_median.clip(*RIDE_LOG_MEDIAN_LIMITS)),
-        np.exp(log_scale.clip(*RIDE_LOG_SCALE_LIMITS)),
-    )
+    maths = np.exp, np.log, np.minimum, np.maximum
+    return LogLogistic(*ride(columns, east_km, north_km, seen_km, maths)[:2])

@@ -34,8 +34,11 @@ WILD_GAP_S = 4 * 3600.0
 # A cab reaches this far at once, which covers GPS error and a few lost fixes, and then this fast.
 JUMP_ALLOWANCE_KM = 2.0
 MAX_SPEED_KM_PER_S = 200 / 3600
+# Lost fixes make a longer jump, which the next fix bears out. None is as long as this.
+LEAP_KM = 60.0
 
 RADIUS_COVERAGE = 0.8
+PLAIN_RADIUS_KM = 10.0  # Only a wider one is checked against the times and the probabilities.
 # The columns of REMAINING, and the three of them that a Prediction reports.
 TIME_LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 LOW, MEDIAN, HIGH = (TIME_LEVELS.index(level) for level in (0.1, 0.5, 0.9))
@@ -48,6 +51,7 @@ RIDE_LOG_MEDIAN_LIMITS, RIDE_LOG_SCALE_LIMITS = (-3.0, 11.0), (-4.0, 1.0)
 HOURS_IN_WEEK = 7 * 24
 # For a straight kilometre: beyond the lengths that a model has seen, and at the very quickest.
 MOTORWAY_S_PER_KM, QUICKEST_S_PER_KM = 3600 / 85, 3600 / 130
+MOTORWAY_SCALE = 0.17
 SEEN_KM = 50.0  # For a model that does not say.
 
 _Record = TypeVar("_Record", "Spec", "ModelInfo", "Drive", Area, Demand, DriveMap)
@@ -110,6 +114,10 @@ class Spec:
     @property
     def plane(self) -> Plane:
         return Plane(longitude=self.origin[0], latitude=self.origin[1])
+
+    @property
+    def seen_km(self) -> float:
+        return self.drive.seen_km if self.drive else SEEN_KM
 
     @cached_property
     def id_rows(self) -> dict[str, Vocabulary]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -6,11 +8,11 @@ import pytest
 from export import freeze
 from runtime import ModelError, Predictor
 from runtime.engine.loop import encoded
-from runtime.predictor import BUNDLED_MODEL
+from runtime.predictor import BUNDLED_MODEL, model_of
 from training.fitting.checkpoint import Checkpoint
 
 from .. import city
-from ..helpers import ROOT, as_columns, command, points_of
+from ..helpers import ROOT, TINY_MODEL, as_columns, assert_same, command, points_of
 
 # Each has a float32 or int64 kernel in onnxruntime's CUDA provider, at opset 18.
 CUDA_OPERATORS = {
@@ -50,7 +52,32 @@ def test_a_file_is_portable_and_says_nothing_of_the_machine_that_made_it(worksho
         }
         assert all(i.type.tensor_type.shape.dim[0].dim_param for i in model.graph.input)
         assert not any(trace in path.read_bytes() for trace in (bytes(ROOT), b"site-packages"))
-    assert BUNDLED_MODEL.stat().st_size <= 3_000_000
+    assert BUNDLED_MODEL.stat().st_size <= 4_000_000
+
+
+def test_a_refit_gives_an_old_model_drives_and_demand_and_keeps_its_network(workshop, tmp_path):
+    old, trips = Predictor(TINY_MODEL), city.simulate(300, seed=4)
+    once, twice = tmp_path / "once.onnx", tmp_path / "twice.onnx"
+    for source, out in (TINY_MODEL, once), (once, twice):
+        result = command("export", source, "--refit", "--trips", workshop.trips_file, "-o", out)
+        assert "both their ends" in result.out, result
+    assert once.read_bytes() == twice.read_bytes()
+
+    new = Predictor(once)
+    assert_same(new.predict_batch(trips), old.predict_batch(trips))
+    assert new.info == replace(old.info, id=new.info.id) != old.info
+    assert model_of(new).spec.demand is not None
+    starts, ends = np.array([(trip.points[0], trip.points[-1]) for trip in trips]).swapaxes(0, 1)
+    truth_s = [15 * (len(trip.points) - 1) for trip in trips]
+    new_s, old_s = (np.abs(of.drive_times(starts, ends).diagonal() - truth_s) for of in (new, old))
+    assert np.median(new_s) < 0.8 * np.median(old_s)
+
+
+def test_a_refit_needs_trips_of_the_models_city(workshop, tmp_path):
+    options = BUNDLED_MODEL, "--refit", "-o", tmp_path / "new.onnx"
+    command("export", *options).assert_refused("--trips")
+    command("export", *options, "--trips", workshop.test_file).assert_refused("outside area")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_graph_two_metres_off_is_not_written(workshop, tmp_path, monkeypatch):

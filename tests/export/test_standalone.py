@@ -56,7 +56,17 @@ def mostly(usual, *faults):
 
 
 NEAR = st.tuples(st.floats(9.99, 10.01), st.floats(49.99, 50.01))
-PLACES = mostly(NEAR, (0, 0), (10.7, 50), (10.7, 50.001), (14, 50), (10, 56.5), (50, 10))
+PLACES = mostly(
+    NEAR,
+    (0, 0),
+    (10.7, 50),
+    (10.7, 50.001),
+    (11.5, 50),
+    (11.5, 50.001),
+    (14, 50),
+    (10, 56.5),
+    (50, 10),
+)
 SECONDS = mostly(st.integers(0, 600).map(lambda s: 1.4e9 + s / 2), 0, 5, 1.4e9 + 14_400, 2e9)
 
 

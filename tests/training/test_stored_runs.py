@@ -71,6 +71,12 @@ def test_a_stored_run_and_its_model_give_the_answers_of_then(run, model, answers
     )
 
 
+def test_a_stored_run_keeps_its_map_of_drives(tmp_path):
+    run, places = ROOT / "reference" / "drive-map", (city.PLACES, city.PLACES)
+    stored_s = Predictor(run / "model.onnx").drive_times(*places)
+    assert exported(run, tmp_path).drive_times(*places).tolist() == stored_s.tolist()
+
+
 def test_a_stored_run_refreshes(tmp_path):
     options = ("--init", STORED / "map-squares", "--prefixes", 2000, "--device", "cpu")
     later = trips_file(tmp_path, drives(200, seed=1))

@@ -11,6 +11,7 @@ from runtime.engine.spec import HOURS_IN_WEEK, RIDE_TERMS, Drive, Spec
 from runtime.predictor import model_of
 
 A_SUNDAY_AT_23_IN_BERLIN_S = 1_401_656_400
+LAW = {"first_km_s": 200, "exponent": 1, "scale": 1, "hourly": [1] * 168}
 
 
 @pytest.fixture
@@ -33,6 +34,9 @@ def test_unknown_keys_are_passed_over_at_every_level(spec):
         ({"drive": {"first_km_s": 200, "exponent": 1, "scale": 1, "hourly": [1]}}, "damaged"),
         ({"drive": {"first_km_s": -1, "exponent": 1, "scale": 1, "hourly": [1] * 168}}, "damaged"),
         ({"drive": "fast"}, "damaged"),
+        ({"drive": LAW | {"band": [[100, 0.2]]}}, "damaged"),
+        ({"drive": LAW | {"seen_km": 0}}, "damaged"),
+        ({"drive": LAW | {"map": {"squares": "AAAAAA==", "terms": "", "hourly": ""}}}, "damaged"),
     ],
 )
 def test_newer_or_damaged_metadata_are_refused(spec, change, complaint):

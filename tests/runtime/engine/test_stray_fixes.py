@@ -77,6 +77,21 @@ def test_a_jump_is_believed_once_the_next_fix_bears_it_out(answer):
     assert answer(Trip([*DRIVE, FAR, FAR], start_time=START)).as_of == TIMES[-1] + 30
 
 
+@pytest.mark.parametrize("north_km", [100, 300])
+@pytest.mark.parametrize("rows", [[10, 11], [0, 1], [8, 9], [7, 8, 9, 10, 11]])
+def test_a_leap_is_not_believed_though_the_next_fix_repeats_it(answer, north_km, rows):
+    points = np.array(DRIVE)
+    points[rows, 1] += north_km / 111
+    assert_same(
+        [answer(Trip(points, times=TIMES, start_time=START))],
+        [answer(without(rows, start_time=START))],
+    )
+
+
+def test_no_number_of_fixes_a_leap_outside_the_area_outvotes_the_town(answer):
+    assert answer(Trip([*DRIVE[:2], *[(10, 53)] * 20], start_time=START)).as_of == TIMES[1]
+
+
 def test_of_two_fixes_a_jump_apart_the_first_in_the_area_counts(answer):
     traces = [DRIVE[0], FAR], [DRIVE[0], ABROAD], [ABROAD, DRIVE[0]]
     assert_same([answer(Trip(trace)) for trace in traces], [answer(Trip(DRIVE[:1]))] * 3)
