@@ -6,8 +6,8 @@ from ..core.errors import InputError
 from ..core.predictions import Predictions
 from ..core.status import Problem
 from ..core.trips import Trips
-from ..files.writers import Batch, rounded
 from ..predictor import Predictor
+from .writers import Batch, rounded
 
 if TYPE_CHECKING:
     from ..dispatch.zones import Zones

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ..core.errors import DropoffError, InputError
+from ..core.status import MALFORMED, Problem
 from ..files.chunks import Chunk
 from ..files.columns import field_named, match_trip_columns
 from ..files.csv_table import header_cells
@@ -16,9 +17,9 @@ from ..files.options import ReadOptions
 from ..files.times import TimeReader
 from ..files.trip_rows import trips_of
 from ..files.unpack import MAX_LINE_CHARACTERS
-from ..files.writers import records
 from ..predictor import Predictor
 from .answering import answer, suggest_order
+from .writers import records
 
 if TYPE_CHECKING:
     from ..dispatch.zones import Zones
@@ -60,7 +61,7 @@ class CoProcess:
     def _reply(self, line: bytes) -> dict[str, Any]:
         if len(line) > MAX_LINE_CHARACTERS:
             return self._refusal({}, f"the line is over {MAX_LINE_CHARACTERS:,} characters long")
-        if isinstance(record := json_object(line), str):
+        if isinstance(record := json_object(line.decode("utf-8-sig", "surrogateescape")), str):
             return self._refusal({}, record)
         pickup, record = record.pop("pickup", None), flat(record)
         if record.get("type") == "Feature":
@@ -96,7 +97,7 @@ class CoProcess:
 
     def _refusal(self, record: dict[str, Any], why: str) -> dict[str, Any]:
         cells = {name: [record.get(name)] for name in ("trip_id", "taxi_id")}
-        chunk = Chunk({"polyline": [None], **cells}, {0: why})
+        chunk = Chunk({"polyline": [None], **cells}, {0: Problem(MALFORMED, why)})
         trips = trips_of(chunk, {}, self._options, self._clock)
         return next(records(answer(self._predictor, trips, None)))
 

@@ -13,17 +13,17 @@ import click
 from ..core.clock import required_seconds
 from ..core.errors import InputError
 from ..core.predictions import Predictions, mark_stale
-from ..core.status import STALE, BadTripError
+from ..core.status import STALE, Problem
 from ..core.trips import Trips
 from ..engine.session import DEVICES
 from ..files.options import ReadOptions
 from ..files.reader import Reader
 from ..files.whole_file import refuse_to_overwrite, require_distinct, whole_file
-from ..files.writers import WRITERS, Batch
 from ..predictor import BUNDLED_MODEL, Predictor
 from . import cli, reader_flags
 from .answering import answer, suggest_order
 from .co_process import CoProcess
+from .writers import WRITERS, Batch
 
 
 @click.command()
@@ -112,7 +112,7 @@ def main(
 
 
 def _note_staleness(predictions: Predictions) -> None:
-    if (stale := int((predictions.status == STALE).sum())) > len(predictions) / 2:
+    if (stale := int((predictions.status == STALE).sum())) >= max(len(predictions) / 2, 1):
         cli.notice(
             f"note: {stale:,} of {len(predictions):,} trips had gone silent by the log's end, and "
             "are stale; --at TIME answers the log as it stood earlier"
@@ -128,7 +128,10 @@ def _spooled(first_line: bytes, stack: ExitStack) -> str:
 
 
 def _instant(text: str | None, reader: Reader) -> float | None:
-    try:
-        return None if text is None else required_seconds(reader.clock.seconds(text, "--at"))
-    except BadTripError as error:
-        raise InputError(error.problem.message) from None
+    if text is None:
+        return None
+    problems: dict[int, Problem] = {}
+    (seconds,) = reader.clock.column([text], "--at", problems)
+    if problems:
+        raise InputError(problems[0].message)
+    return required_seconds(seconds)

@@ -1,13 +1,15 @@
 """The one column-wise form that every kind of file is turned into."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..core import status
 from ..core.errors import InputError
+from ..core.status import Problem
 
 SAMPLE_ROWS = 10
-MAX_CHUNK_CHARACTERS = 16_000_000
+CHUNK_ROWS = 2048  # For a file that is not read in blocks of text.
 
 # A row's cells, or for a row that could not be split, what is wrong with it.
 Row = Sequence[Any] | str
@@ -26,14 +28,16 @@ class Chunk:
     """Some rows, as a list of cells for each field. A broken row has None in every field."""
 
     columns: dict[str, Sequence[Any]]
-    broken: dict[int, str]
+    problems: dict[int, Problem]
 
     @classmethod
     def of_rows(cls, rows: Sequence[Row], places: Mapping[str, int]) -> "Chunk":
         blank = [None] * (max(places.values()) + 1)
-        columns = list(zip(*(blank if isinstance(row, str) else row for row in rows), strict=False))
-        broken = {number: row for number, row in enumerate(rows) if isinstance(row, str)}
-        return cls({field: columns[place] for field, place in places.items()}, broken)
+        whole = [blank if isinstance(row, str) else row for row in rows]
+        return cls(
+            {field: [row[place] for row in whole] for field, place in places.items()},
+            {n: Problem(status.MALFORMED, r) for n, r in enumerate(rows) if isinstance(r, str)},
+        )
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -43,11 +47,4 @@ class Chunk:
 class Table:
     name: str
     mapping: dict[str, str]  # The column that holds each field.
-    stream: Iterator[Chunk]
-
-    def chunks(self) -> Iterator[Chunk]:
-        return self.stream
-
-
-def chunk_rows(fields: Mapping[str, object]) -> int:
-    return 1024 if "polyline" in fields else 4096
+    chunks: Callable[[], Iterator[Chunk]]

@@ -1,7 +1,8 @@
 """Which column holds which field."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -52,7 +53,7 @@ _TRIP_FIELDS = {"polyline", "times", "start_time", "missing_data"}
 _NOT_IN_A_NAME = re.compile(r"\(.*?\)|[\W_]")
 _WKT_VALUE = re.compile(r"\s*(POINT|LINESTRING)\s*\(\s*-?\d", re.IGNORECASE)
 _LONGEST_NAME = 256  # A line of data, tried as a header, may have far longer cells.
-_AS_NAMED, _DOTTED, _INNER_PAIR, _INNERMOST = range(4)
+_NESTED = 2  # From this rank on, only the end of a dotted name says what it is.
 
 # Each column's first cells, or nothing if they are not known yet.
 Samples = Sequence[Sequence[Any]]
@@ -73,28 +74,16 @@ def match_trip_columns(
     header: Sequence[str], samples: Samples, options: ReadOptions
 ) -> dict[str, int] | None:
     chosen = options.columns
-    taken = set(map(plain, chosen.values()))
-    places, nested = _by_name(header, taken)
-    for field, column in chosen.items():
-        exact = [place for place, name in enumerate(header) if name.strip() == column.strip()]
-        alike = [place for place, name in enumerate(header) if plain(name) == plain(column)]
-        places[field] = (exact or alike) if column else []
-
-    is_complete = _is_complete(places)
-    for field, where in nested.items():
-        # A file that reads without its nested names takes no more from them than labels.
-        is_label = len(where) == 1 and field in (*LABEL_FIELDS, "valid", *DESTINATION_FIELDS)
-        if not places[field] and field not in chosen and (is_label or not is_complete):
-            places[field] = where
+    places = _by_name(header, chosen)
+    named, places["geometry"] = places["geometry"], []
     if samples:
-        _place_geometry(places, samples, is_complete, chosen_fields=set(chosen))
-    else:
-        places["geometry"] = []
-
-    has_positions = (places["latitude"] and places["longitude"]) or places["geometry"]
-    is_header = bool(places["polyline"] or has_positions)
+        _place_geometry(places, named, samples, chosen)
+    is_header = places["polyline"] or places["geometry"] or _has_axes(places)
     if is_header or (samples and sum(map(bool, places.values())) >= 2):
-        _require_chosen(header, options)
+        for field, column in chosen.items():
+            if column and plain(column) not in map(plain, header):
+                there = f"there is no such column; there are {', '.join(header):.1000}"
+                raise InputError(f"--column {field}={column}: {there}")
     if not is_header:
         return None
 
@@ -103,97 +92,93 @@ def match_trip_columns(
         unused |= _FIX_FIELDS
         # Here a row's time is the trip's start, and a bare "id" can only be the trip's.
         places["start_time"] = places["start_time"] or places["time"]
-        if "trip_id" not in chosen and not places["trip_id"] and "id" not in taken:
+        if not (places["trip_id"] or "trip_id" in chosen or "id" in map(plain, chosen.values())):
             places["trip_id"] = [p for p, name in enumerate(header) if plain(name) == "id"][:1]
     else:
         unused |= _TRIP_FIELDS
         if not places["time"] and "time" not in chosen:
             places["time"], places["date"] = places["date"], []
-    return _only_places({f: w for f, w in places.items() if w and f not in unused}, header)
+    found = {field: where for field, where in places.items() if where and field not in unused}
+    for field, where in found.items():
+        if len(where) > 1:
+            rivals = " and ".join(repr(header[place].strip()) for place in where)
+            raise InputError(f"{rivals} could each be the {field}: add --column {field}=NAME")
+    if ("destination_latitude" in found) != ("destination_longitude" in found):
+        raise InputError("a destination needs destination_latitude and destination_longitude")
+    return {field: where[0] for field, where in found.items()}
 
 
 @lru_cache(maxsize=4096)
 def _meaning(name: str) -> tuple[str | None, int]:
-    """The field that a name stands for, and how much of a dotted path says so."""
-    if _WKT_VALUE.match(name):  # Less its brackets, a row's "POINT (1 2)" would be a name.
-        return None, _INNERMOST
-    if field := _FIELD_OF_ALIAS.get(plain(name)):
-        return field, _DOTTED if "." in name else _AS_NAMED
-    for rank, steps in ((_INNER_PAIR, 2), (_INNERMOST, 1)):
-        if field := _FIELD_OF_LAST_RESORT.get(plain("".join(name.split(".")[-steps:]))):
-            return field, rank
-    return None, _INNERMOST
+    """The field that a name stands for, and how far its best reading is from the whole name."""
+    steps = name.split(".")
+    if not _WKT_VALUE.match(name):  # Less its brackets, a row's "POINT (1 2)" would be a name.
+        if field := _FIELD_OF_ALIAS.get(plain(name)):
+            return field, len(steps) > 1
+        for rank, end in enumerate((steps[-2:], steps[-1:]), start=_NESTED):
+            if field := _FIELD_OF_LAST_RESORT.get(plain("".join(end))):
+                return field, rank
+    return None, 0
 
 
-def _by_name(header: Sequence[str], taken: set[str]) -> tuple[_Places, _Places]:
-    """Each field's best columns: among the whole names, and among the ends of dotted ones."""
-    ranked: dict[str, list[tuple[int, int]]] = {}
+def _by_name(header: Sequence[str], chosen: Mapping[str, str]) -> _Places:
+    """Each field's best columns. Of the chosen ones, that is the exact name, or else a like one."""
+    ranked: dict[str | None, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for place, name in enumerate(header):
-        field, rank = _meaning(name[-_LONGEST_NAME:])
-        if field and plain(name) not in taken:
-            ranked.setdefault(field, []).append((rank, place))
-    whole: _Places = {field: [] for field in ALIASES}
-    nested: _Places = {}
-    for field, found in ranked.items():
-        best = min(found)[0]
-        where = [place for rank, place in found if rank == best]
+        fields = [f for f, column in chosen.items() if column and plain(column) == plain(name)]
+        for field in fields:
+            ranked[field][name.strip() != chosen[field].strip()].append(place)
+        meaning, rank = _meaning(name[-_LONGEST_NAME:])
+        if not fields and meaning not in chosen:
+            ranked[meaning][rank].append(place)
+    best = {field: min(ranked[field].items(), default=(0, [])) for field in ALIASES}
+    places = {field: where if rank < _NESTED else [] for field, (rank, where) in best.items()}
+    is_complete = _is_complete(places)
+    for field, (_, where) in best.items():
         if field in _MINOR_FIELDS:
-            order = {alias: turn for turn, alias in enumerate(ALIASES[field].split())}
-            where = [min(where, key=lambda place: order.get(plain(header[place]), 0))]
-        (whole if best <= _DOTTED else nested)[field] = where
-    return whole, nested
+            in_order = [p for a in ALIASES[field].split() for p in where if plain(header[p]) == a]
+            where = (in_order or where)[:1]
+        # A file that reads without its nested names takes no more from them than labels.
+        is_label = len(where) == 1 and field in (*LABEL_FIELDS, "valid", *DESTINATION_FIELDS)
+        if places[field] or is_label or not is_complete:
+            places[field] = where
+    return places
+
+
+def _has_axes(places: _Places) -> bool:
+    return bool(places["latitude"] and places["longitude"])
+
+
+def _could_be_log(places: _Places) -> bool:
+    return bool(places["time"] and (places["trip_id"] or places["occupied"]))
 
 
 def _is_complete(places: _Places) -> bool:
-    has_fixes = places["latitude"] and places["longitude"] and places["time"]
-    return bool(places["polyline"] or (has_fixes and (places["trip_id"] or places["occupied"])))
+    return bool(places["polyline"]) or (_has_axes(places) and _could_be_log(places))
 
 
 def _place_geometry(
-    places: _Places, samples: Samples, is_complete: bool, chosen_fields: set[str]
+    places: _Places, named: list[int], samples: Samples, chosen: Mapping[str, str]
 ) -> None:
     """A geometry's cells say what it is: a point makes a log, and a line a file of trips."""
-    named, places["geometry"] = places["geometry"], []
-    could_be_log = places["time"] and (places["trip_id"] or places["occupied"])
-    if "geometry" in chosen_fields and named:
+    is_log, is_chosen = _could_be_log(places), "geometry" in chosen
+    if is_chosen and named:
         places["latitude"] = places["longitude"] = places["polyline"] = []
-    elif traces := places["polyline"]:
-        if could_be_log and kind_of(samples[traces[0]], is_named=True) == POINT:
-            places["polyline"] = []
-            places["geometry"] = [] if places["latitude"] and places["longitude"] else traces
+    elif (traces := places["polyline"]) and is_log:
+        if kind_of(samples[traces[0]], is_named=True) == POINT:
+            places["polyline"], places["geometry"] = [], [] if _has_axes(places) else traces
         return
-    elif is_complete or "geometry" in chosen_fields or (not any(places.values()) and not named):
+    elif _is_complete(places) or is_chosen or not (named or any(places.values())):
         return
 
-    kinds = {place: kind for place in named if (kind := kind_of(samples[place], is_named=True))}
-    if not kinds and "geometry" not in chosen_fields:
-        others = {place: kind_of(cells, is_named=False) for place, cells in enumerate(samples)}
-        kinds = {place: kind for place, kind in others.items() if kind}
-    if not (kinds or places["latitude"]) and (could_be_log or places["start_time"]):
+    kinds = {p: kind for p in named if (kind := kind_of(samples[p], is_named=True))}
+    if not (kinds or is_chosen):
+        kinds = {p: kind for p, c in enumerate(samples) if (kind := kind_of(c, is_named=False))}
+    if not (kinds or places["latitude"]) and (is_log or places["start_time"] or is_chosen):
         # Where the first cells are empty, the other columns have to tell.
-        blank = [place for place in named if all(map(is_missing, samples[place]))]
-        kinds = dict.fromkeys(blank, POINT if could_be_log else LINE)
+        blank = [place for place in named if is_chosen or all(map(is_missing, samples[place]))]
+        kinds = dict.fromkeys(blank, POINT if is_log else LINE)
     if lines := [place for place, kind in kinds.items() if kind == LINE]:
-        places["polyline"] = [] if "polyline" in chosen_fields else lines
-    elif not (places["latitude"] and places["longitude"]):
-        places["geometry"] = list(kinds) or (named if "geometry" in chosen_fields else [])
-
-
-def _require_chosen(header: Sequence[str], options: ReadOptions) -> None:
-    names = set(map(plain, header))
-    for field, column in options.columns.items():
-        if column and plain(column) not in names:
-            there = ", ".join(name.strip() for name in header if name.strip())
-            raise InputError(
-                f"--column {field}={column}: there is no such column; there are {there:.1000}"
-            )
-
-
-def _only_places(found: _Places, header: Sequence[str]) -> dict[str, int]:
-    for field, where in found.items():
-        if len(where) > 1:
-            rivals = " and ".join(repr(header[place].strip()) for place in where)
-            raise InputError(
-                f"{rivals} could each be the {field}: choose with --column {field}=NAME"
-            )
-    return {field: where[0] for field, where in found.items()}
+        places["polyline"] = [] if "polyline" in chosen else lines
+    elif not _has_axes(places):
+        places["geometry"] = list(kinds)

@@ -1,126 +1,122 @@
-"""A log's rows as arrays, and the place where they wait until the whole log has been read."""
+"""A log's rows as columns of numbers, and the place where they wait until all have been read."""
 
-import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import IO
-from zlib import crc32
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..core.arrays import Bools, Floats, Ints
+from ..core.arrays import Ints, Objects
 from ..core.errors import InputError
-from .codes import Codes
+from ..core.ids import id_text
 
 ROWS_IN_MEMORY = 2_000_000
-_PILES = 128
+NO_LABEL = 0
+
+# `time`, `longitude`, `latitude`, `hired`, and whichever other fields the log has. Ids are codes.
+Fixes = dict[str, NDArray[Any]]
 
 
-@dataclass
-class Fixes:
-    times: Floats
-    points: Floats
-    hired: Bools
-    labels: dict[str, Ints]  # Codes, for just the fields that the log has.
-    invalid_in: Ints  # The number of the file, if it marks the fix invalid, or else 0.
-    destinations: Floats  # It has no columns unless destinations are read.
-
-    def __len__(self) -> int:
-        return len(self.times)
-
-    def label(self, name: str) -> Ints:
-        return self.labels[name] if name in self.labels else np.zeros(len(self), np.int32)
-
-    def take(self, rows: Ints) -> "Fixes":
-        return Fixes(
-            self.times[rows],
-            self.points.take(rows, axis=0),
-            self.hired[rows],
-            {name: codes[rows] for name, codes in self.labels.items()},
-            self.invalid_in[rows],
-            self.destinations.take(rows, axis=0),
-        )
-
-    @classmethod
-    def joined(cls, parts: Sequence["Fixes"]) -> "Fixes":
-        names = dict.fromkeys(name for part in parts for name in part.labels)
-        return cls(
-            np.concatenate([part.times for part in parts]),
-            np.concatenate([part.points for part in parts]),
-            np.concatenate([part.hired for part in parts]),
-            {name: np.concatenate([part.label(name) for part in parts]) for name in names},
-            np.concatenate([part.invalid_in for part in parts]),
-            np.concatenate([part.destinations for part in parts]),
-        )
+def take(fixes: Fixes, rows: Ints) -> Fixes:
+    return {name: column[rows] for name, column in fixes.items()}
 
 
-class Piles:
+class Codes(dict[str | None, int]):
+    """A number for each id. Each spelling is tidied once, however many rows have it."""
+
+    def __init__(self) -> None:
+        super().__init__({None: NO_LABEL})
+        self.texts: list[str | None] = [None]
+
+    def __missing__(self, spelling: str) -> int:
+        text = id_text(str.replace(spelling, "\xa0", " ").replace("\u202f", " "))
+        if text not in self:
+            self[text] = len(self.texts)
+            self.texts.append(text)
+        return self.setdefault(spelling, self[text])
+
+    def of(self, cells: Sequence[Any]) -> Ints:
+        try:
+            return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
+        except TypeError:  # Some are not text. A list of one id is that id, and an empty one none.
+            alone = (next(iter(c), None) if type(c) is list and len(c) < 2 else c for c in cells)
+            return self.of([cell if cell is None else str(cell) for cell in alone])
+
+    def text_of(self, codes: Ints) -> Objects:
+        return np.array([self.texts[code] for code in codes.tolist()], dtype=object)
+
+    def ranks(self, codes: Ints) -> Ints:
+        """Small numbers in the order of the ids' text, which no shuffle of the rows changes."""
+        present = np.flatnonzero(np.bincount(codes)).tolist()
+        present.sort(key=lambda code: self.texts[code] or "")
+        rank = np.zeros(max(present, default=0) + 1, dtype=np.min_scalar_type(len(present)))
+        rank[present] = np.arange(len(present))
+        return rank[codes]
+
+
+class Piles(ExitStack):
     """Gives fixes back in piles that never part the rows of one id.
 
-    A short log is one pile. A long one is dealt into many, which wait in a temporary file.
+    A short log is one pile. A long one waits in a temporary DuckDB.
     """
 
-    def __init__(self, codes: Codes, key: str) -> None:
-        self._codes, self._key = codes, key
+    def __init__(self) -> None:
+        super().__init__()
         self._held: list[Fixes] = []
-        self._held_rows = 0
-        self._pile_of_code = bytearray()
-        self._file: IO[bytes] | None = None
-        self._offsets: list[list[int]] = [[] for _ in range(_PILES)]
+        self._held_rows = self.rows = 0
+        self._database: Any = None
 
     def add(self, fixes: Fixes) -> None:
         self._held.append(fixes)
-        self._held_rows += len(fixes)
-        # Once the log is known to be long, small deals are quicker: they reuse their memory.
-        if self._held_rows > (ROWS_IN_MEMORY if self._file is None else ROWS_IN_MEMORY // 8):
-            self._deal()
+        self._held_rows += len(fixes["time"])
+        self.rows += len(fixes["time"])
+        if self.rows > ROWS_IN_MEMORY and self._held_rows > ROWS_IN_MEMORY // 4:
+            self._store()
 
-    def __iter__(self) -> Iterator[Fixes]:
-        if self._file is None:
-            if self._held:
-                yield self._take_held()
+    def by(self, key: str, codes: Codes) -> Iterator[Fixes]:
+        if self._database is None:
+            yield self._take_held()
             return
-        if self._held:
-            self._deal()
-        for offsets in filter(None, self._offsets):
-            parts = []
-            for offset in offsets:
-                self._file.seek(offset)
-                parts.append(pickle.load(self._file))  # The file has no name: only we wrote it.
-            yield Fixes.joined(parts)
-
-    def close(self) -> None:
-        if self._file:
-            with suppress(OSError):  # Whatever could not be written has been reported.
-                self._file.close()
+        self._store()
+        ids = self._database.sql(f"SELECT DISTINCT {key} FROM log").fetchnumpy()[key]
+        for pile in np.array_split(
+            ids[codes.ranks(ids).argsort()], 2 * self.rows // ROWS_IN_MEMORY
+        ):
+            self._database.register("pile", {"id": pile})
+            fixes = self._database.sql(f"FROM log WHERE {key} IN (FROM pile)").fetchnumpy()
+            yield {n: np.ma.filled(c, np.nan if c.dtype == float else 0) for n, c in fixes.items()}
 
     def _take_held(self) -> Fixes:
-        fixes = Fixes.joined(self._held)
-        self._held, self._held_rows = [], 0
-        return fixes
+        parts, self._held, self._held_rows = self._held, [], 0
+        return {
+            name: np.concatenate([p.get(name, np.zeros(len(p["time"]), np.int32)) for p in parts])
+            for name in {name for part in parts for name in part}
+        }
 
-    def _deal(self) -> None:
-        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        new_texts = self._codes.texts[len(self._pile_of_code) :]
-        self._pile_of_code.extend(crc32(ascii(text).encode()) % _PILES for text in new_texts)
-        fixes = self._take_held()
-        piles = np.array(self._pile_of_code)[fixes.label(self._key)]
-        ends = np.bincount(piles, minlength=_PILES).cumsum()
-        shares = np.split(piles.argsort(kind="stable"), ends[:-1])
-        for offsets, rows in zip(self._offsets, shares, strict=True):
-            if len(rows):
-                offsets.append(self._file.tell())
-                self._put(fixes.take(rows), self._file)
+    def _store(self) -> None:
+        if self._database is None:
+            self._database = self.enter_context(_temporary_database())
+        if fixes := self._take_held():
+            self._database.register("fixes", fixes)
+            for name, kind, *_ in self._database.sql("DESCRIBE fixes").fetchall():
+                self._database.execute(f"ALTER TABLE log ADD IF NOT EXISTS {name} {kind}")
+            self._database.execute("INSERT INTO log BY NAME FROM fixes")
 
-    @staticmethod
-    def _put(fixes: Fixes, file: IO[bytes]) -> None:
-        try:
-            pickle.dump(fixes, file, pickle.HIGHEST_PROTOCOL)
-            file.flush()
-        except OSError as error:
-            raise InputError(
-                f"a long log waits in {tempfile.gettempdir()}, which says: {error.strerror}; "
-                "set TMPDIR to a folder with room"
-            ) from None
+
+@contextmanager
+def _temporary_database() -> Iterator[Any]:
+    import duckdb
+
+    settings: Any = {"threads": 1, "memory_limit": "256MB", "force_compression": "uncompressed"}
+    try:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            duckdb.connect(f"{folder}/db", config=settings) as db,
+        ):
+            yield db.execute("SET enable_progress_bar = false; CREATE TABLE log (time DOUBLE)")
+    except duckdb.Error as error:
+        raise InputError(
+            f"a long log needs room: set TMPDIR to a folder with some; {error}"
+        ) from None

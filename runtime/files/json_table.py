@@ -1,6 +1,6 @@
 """JSON Lines, JSON documents and GeoJSON. A nested value is a column with a dotted name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.trips import LABEL_FIELDS
 from .cells import json_value
-from .chunks import MAX_CHUNK_CHARACTERS, SAMPLE_ROWS, Chunk, NoHeaderError, Row, Table, chunk_rows
+from .chunks import CHUNK_ROWS, SAMPLE_ROWS, Chunk, NoHeaderError, Row, Table
 from .columns import DESTINATION_FIELDS, Matcher, plain
 from .geometry import is_geojson
 
@@ -16,15 +16,15 @@ from .geometry import is_geojson
 Record = dict[str, Any] | str
 
 _HEAD_RECORDS = 50
-_CHARACTERS_IN_A_FIX = 100
+_NO_OBJECT = "the line is not a JSON object"
 # A record leaves out what it lacks, so these may first appear on any line.
 _OPTIONAL_FIELDS = (*LABEL_FIELDS, *DESTINATION_FIELDS, "times", "start_time", "valid")
 
 
-def json_object(line: str | bytes) -> Record:
+def json_object(line: str) -> Record:
     """One line of JSON Lines."""
     try:
-        return _record(json_value(line))
+        return value if isinstance(value := json_value(line.strip()), dict) else _NO_OBJECT
     except ValueError as error:
         return f"the line is not JSON: {error}"
 
@@ -43,43 +43,39 @@ def flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return values
 
 
-def json_table(name: str, records: Iterator[Record], match: Matcher) -> Table:
+def json_table(name: str, blocks: Iterator[list[Any]], match: Matcher) -> Table:
     """Of the records themselves or, if they only wrap a list of records, of those."""
-    records = (flat(r) if isinstance(r, dict) else r for r in records)
-    head = list(islice(records, _HEAD_RECORDS))
+    blocks, head = ([flat(r) if isinstance(r, dict) else r for r in b] for b in blocks), list[Any]()
+    while len(head) < _HEAD_RECORDS and (block := next(blocks, None)) is not None:
+        head += block
+    objects = [record for record in head[:_HEAD_RECORDS] if isinstance(record, dict)]
+    if not objects:
+        raise NoHeaderError(head[0] if head else "it has no records")
     try:
-        return _table(name, head, records, match)
+        return _table(name, objects, chain([head], blocks), match)
     except InputError:
-        if not any(map(_wrapped_keys, head)):
+        if not any(map(_wrapped_keys, objects)):
             raise
-    return json_table(name, chain.from_iterable(map(_unwrapped, chain(head, records))), match)
+    unwrapped = ([*chain.from_iterable(map(_unwrapped, b))] for b in chain([head], blocks))
+    return json_table(name, unwrapped, match)
 
 
-def document_records(document: Any) -> Iterator[Record]:
-    return map(_record, document if isinstance(document, list) else [document])
-
-
-def _record(value: Any) -> Record:
-    return value if isinstance(value, dict) else "the line is not a JSON object"
-
-
-def _wrapped_keys(record: Record) -> list[str]:
-    if isinstance(record, str):
-        return []
+def _wrapped_keys(record: dict[str, Any]) -> list[str]:
     return [k for k, v in record.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
 
 
-def _unwrapped(record: Record) -> Iterable[Record]:
+def _unwrapped(record: Any) -> list[Any]:
     """A wrapper's other values, such as the vehicle of a batch of fixes, hold for all inside."""
-    if isinstance(record, str) or not (keys := _wrapped_keys(record)):
+    if not (isinstance(record, dict) and (keys := _wrapped_keys(record))):
         return [record]
-    key = max(keys, key=lambda key: len(record[key]))
     shared = {name: value for name, value in record.items() if name not in keys}
-    return (shared | item if isinstance(item, dict) else _record(item) for item in record[key])
+    items = max((record[key] for key in keys), key=len)
+    return [shared | item if isinstance(item, dict) else item for item in items]
 
 
-def _table(name: str, head: list[Record], rest: Iterator[Record], match: Matcher) -> Table:
-    objects = [record for record in head if isinstance(record, dict)]
+def _table(
+    name: str, objects: list[dict[str, Any]], blocks: Iterator[list[Any]], match: Matcher
+) -> Table:
     seen = {plain(key): key for record in objects for key in record}
 
     def mapped(names: list[str]) -> dict[str, str]:
@@ -95,22 +91,17 @@ def _table(name: str, head: list[Record], rest: Iterator[Record], match: Matcher
         return list(map(found.get, places))
 
     if not (mapping := mapped(list(seen.values()))):
-        faults = [record for record in head if isinstance(record, str)]
-        raise NoHeaderError(f"the keys are {[*seen.values()]!r:.500}" if objects else faults[0])
+        raise NoHeaderError(f"the keys are {[*seen.values()]!r:.500}")
     places = {field: place for place, field in enumerate(dict.fromkeys(_OPTIONAL_FIELDS) | mapping)}
 
-    def chunks(records: Iterator[Any]) -> Iterator[Chunk]:
-        rows, size, most, trace = list[Row](), 0, chunk_rows(mapping), places.get("polyline")
-        for row in records:
-            if isinstance(row, dict):
-                row = list(map(row.get, keys_of_fields(tuple(row))))
-                if trace is not None and isinstance(cell := row[trace], str | list):
-                    size += len(cell) * (1 if isinstance(cell, str) else _CHARACTERS_IN_A_FIX)
-            rows.append(row)
-            if len(rows) == most or size > MAX_CHUNK_CHARACTERS:
-                yield Chunk.of_rows(rows, places)
-                rows, size = [], 0
-        if rows:
-            yield Chunk.of_rows(rows, places)
+    def row(record: Any) -> Row:
+        if isinstance(record, dict):
+            return list(map(record.get, keys_of_fields(tuple(record))))
+        return record if isinstance(record, str) else _NO_OBJECT
 
-    return Table(name, mapping, chunks(chain(head, rest)))
+    def chunks() -> Iterator[Chunk]:
+        for rows in (map(row, block) for block in blocks):
+            while some := list(islice(rows, CHUNK_ROWS)):
+                yield Chunk.of_rows(some, places)
+
+    return Table(name, mapping, chunks)

@@ -7,8 +7,11 @@ from functools import cached_property
 
 from ..core.errors import InputError
 from ..core.ids import id_key
-from .cells import FALSE_WORDS, TRUE_WORDS
 
+# A spreadsheet saves TRUE and FALSE in its own language.
+TRUE_WORDS = {"1", "TRUE", "T", "YES", "Y"}
+TRUE_WORDS |= {"WAHR", "VRAI", "VERDADEIRO", "VERDADERO", "VERO", "WAAR"}
+FALSE_WORDS = {"0", "FALSE", "F", "NO", "N", "FALSCH", "FAUX", "FALSO", "ONWAAR"}
 HIRED_WORDS = TRUE_WORDS | {"HIRED", "OCCUPIED", "BUSY"}
 VACANT_WORDS = FALSE_WORDS | {"VACANT", "FREE", "EMPTY", "IDLE", "AVAILABLE"}
 

@@ -4,10 +4,9 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from itertools import repeat
-from operator import contains, sub
 from typing import Any
 
 import numpy as np
@@ -23,41 +22,34 @@ from .options import ReadOptions
 
 # From 1990 to 2100, each unit has a range of its own. Day counts and 20140304 are in none.
 EARLIEST_S = 631_152_000
-_UNITS_PER_SECOND = (1, 10**3, 10**6, 10**9)
+_UNITS_PER_SECOND = np.array([1, 1e3, 1e6, 1e9])
+_DATE_LENGTH = len("2014-03-04")
 _EPOCH = datetime(1970, 1, 1)
 # The days on which spreadsheets, `strptime` and databases put a time that has no date.
 _NO_DATES = {date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1), date(1970, 1, 1)}
-_FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 32_874, 73_051  # 1990 to 2100.
-_FEW_CELLS = 16
 _LOCAL_DATE = re.compile(r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b|(?=.*\d\d\d\d).*[A-Za-z]{3}.*\d:\d\d")
 _YEAR_FIRST = re.compile(
     r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|\s+)(\d\d?):(\d\d?)(?::(\d\d?))?)?"
 )
-_TIME_OF_DAY = re.compile(
-    r"\s*\d\d?:\d\d?(:\d\d?([.,]\d+)?)?\s*+([AP]M|Z|UTC|[+-][\d:]+)?\s*", re.I
-)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d?(:\d\d?([.,]\d+)?)?\s*+([AP]M|Z|UTC|[+-][\d:]+)?", re.I)
 _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?$")
-_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]?\d{0,8}e\+?\d+", re.IGNORECASE)
+_ROUNDED = re.compile(r"\d[.,]?\d{0,8}e\+?\d+", re.IGNORECASE)
 
 
 def unix_times(values: Floats) -> Floats:
     """Seconds from numbers in any unit, and NaN for a number that is no Unix time."""
-    seconds = np.full(values.shape, np.nan)
-    for units in _UNITS_PER_SECOND:
-        fits = (values >= float(EARLIEST_S * units)) & (values <= float(LATEST_S * units))
-        np.divide(values, units, out=seconds, where=fits)
-    return seconds
+    seconds = values / _UNITS_PER_SECOND[np.searchsorted((1e10, 1e13, 1e16), values)]
+    return np.where((seconds >= EARLIEST_S) & (seconds <= LATEST_S), seconds, np.nan)
 
 
 class TimeReader:
     def __init__(self, options: ReadOptions, model_timezone: str) -> None:
         self._zone = time_zone(options.input_timezone or model_timezone)
-        self._format, self._date = options.time_format, options.date
-        self._notify = options.notify
-        self._notice_due = options.input_timezone is None
-        # The cabs of a log report at the same times, and `strptime` is slow.
-        self._moment = lru_cache(maxsize=1024)(self._parsed)
+        self._options, self._notice_due = options, options.input_timezone is None
         self._offset_s = lru_cache(maxsize=65_536)(self._quarter_offset_s)
+        self._seconds = lru_cache(maxsize=1024)(
+            self._cell_seconds
+        )  # Cabs report at the same times.
 
     def column(
         self,
@@ -66,100 +58,76 @@ class TimeReader:
         problems: dict[int, Problem],
         dates: Sequence[Any] | None = None,
     ) -> Floats:
-        """`seconds` of each cell. A bad one is NaN, and its row's problem is noted."""
-        seconds = self._quick_seconds(cells, dates)
+        """NaN for an empty cell, and for a bad one, whose row's problem is noted.
+
+        A time of day falls on its date, or else on the one given for all. Raises InputError if
+        the whole column is ambiguous.
+        """
+        text = "".join([cell for cell in cells if type(cell) is str])
+        seconds = np.full(len(cells), np.nan)
+        if not (text and (self._options.time_format or any(mark in text for mark in ":eE"))):
+            seconds = unix_times(numbers(cells))
+        elif not self._options.time_format:
+            with suppress(TypeError, ValueError, BadTripError):  # Any odd cell needs the long way.
+                texts = cells
+                if _TIME_OF_DAY.fullmatch(cells[0]):
+                    texts = [
+                        *map(
+                            "T".join,
+                            zip(dates or repeat(str(self._options.date)), cells, strict=False),
+                        )
+                    ]
+                if min(map(len, texts)) > _DATE_LENGTH:
+                    moments = map(datetime.fromisoformat, texts)
+                    seconds = unix_times(np.fromiter(map(self._placed, moments), float))
         for row in np.flatnonzero(np.isnan(seconds)).tolist():
             try:
-                seconds[row] = self.seconds(cells[row], name, dates[row] if dates else None)
+                seconds[row] = self._seconds(
+                    str(cells[row]).strip(), str(dates[row]) if dates else None, name
+                )
             except BadTripError as error:
                 problems.setdefault(row, error.problem)
         return seconds
 
-    def seconds(self, cell: Any, column: str, day: Any = None) -> float:
-        """NaN for an empty cell. A time of day falls on `day`, or else on the date given for all.
-
-        Raises BadTripError for a bad cell, and InputError if the whole column is ambiguous.
-        """
-        if is_missing(cell):
-            return math.nan
-        is_formatted = self._format and isinstance(cell, str)
-        if not is_formatted and not math.isnan(value := number(cell)):
-            return _from_number(value, cell, column)
-        day = id_text(self._date if is_missing(day) else day)
+    def _cell_seconds(self, text: str, day: str | None, column: str) -> float:
+        day = id_text(self._options.date if is_missing(day) else day)
         day = day and _MIDNIGHT.sub("", day)
-        moment = (
-            cell if isinstance(cell, datetime) else self._moment(str(cell).strip(), day, column)
-        )
+        if is_missing(text):
+            return math.nan
+        if pattern := self._options.time_format:
+            moment = _formatted(text, day, pattern, column)
+        elif ":" not in text and not math.isnan(number(text)):
+            return _from_number(text, column)
+        else:
+            moment = _iso(text, day, column)
         if moment.date() in _NO_DATES and (day or moment.year < 1970):
             moment = _iso(str(moment.timetz()), day, column)
-        return self._placed(moment)
-
-    def _quick_seconds(self, cells: Sequence[Any], dates: Sequence[Any] | None) -> Floats:
-        """NaN leaves a cell to `seconds`. An odd cell slows only the few around it."""
-        if len(cells) <= _FEW_CELLS or self._format:
-            return np.full(len(cells), np.nan)
-        with suppress(TypeError, ValueError):
-            return self._plain_seconds(cells, dates)
-        halves = (slice(len(cells) // 2), slice(len(cells) // 2, None))
-        return np.concatenate([self._quick_seconds(cells[h], dates and dates[h]) for h in halves])
-
-    def _plain_seconds(self, cells: Sequence[Any], dates: Sequence[Any] | None) -> Floats:
-        """A column of numbers or of strict ISO 8601, at once."""
-        first = cells[0]
-        if not isinstance(first, str) and set(map(type, cells)) <= {int, float}:
-            return unix_times(numbers(cells))
-        if isinstance(first, str) and ":" not in first:
-            if "e" in (text := "".join(cells)) or "E" in text or ":" in text:
-                raise ValueError("some are dates, or a spreadsheet may have rounded them")
-            return unix_times(numbers(cells))
-        if isinstance(first, str):
-            if _TIME_OF_DAY.fullmatch(first):
-                days = dates or [str(self._date)] * len(cells)
-                cells = list(map("T".join, zip(days, cells, strict=True)))
-            if not all(map(contains, cells, repeat(":"))):
-                raise ValueError("some are dates or numbers")
-            cells = list(map(datetime.fromisoformat, cells))
-        is_local = getattr(cells[0], "tzinfo", None) is None
-        since_1970 = map(sub, cells, repeat(_EPOCH if is_local else _EPOCH.replace(tzinfo=UTC)))
-        seconds = np.fromiter(map(timedelta.total_seconds, since_1970), np.float64, len(cells))
-        if is_local:
-            quarters, rows = np.unique(seconds // QUARTER_HOUR_S, return_inverse=True)
-            seconds -= np.array(list(map(self._offset_s, quarters.tolist())))[rows]
-        return np.where((seconds >= EARLIEST_S) & (seconds <= LATEST_S), seconds, np.nan)
-
-    def _quarter_offset_s(self, quarter: float) -> float:
-        """How far the zone's clocks are ahead through a local quarter hour. NaN if they change."""
-        with suppress(BadTripError, OverflowError):
-            ends_s = (quarter * QUARTER_HOUR_S, (quarter + 1) * QUARTER_HOUR_S - 1)
-            first, last = (s - self._placed(_EPOCH + timedelta(seconds=s)) for s in ends_s)
-            if first == last:
-                return first
-        return math.nan
-
-    def _parsed(self, text: str, day: str | None, column: str) -> datetime:
-        if self._format:
-            return _formatted(text, day, self._format, column)
-        return _iso(text, day, column)
+        if not 0 <= (seconds := self._placed(moment)) <= LATEST_S:
+            raise _bad_time(text, column, "is outside 1970 to 2100")
+        return seconds
 
     def _placed(self, moment: datetime) -> float:
-        if moment.tzinfo is None:
-            if self._notice_due:
-                self._notice_due = False
-                self._notify(
-                    f"note: times with no offset are read as {self._zone.key}; "
-                    "--input-timezone changes that"
-                )
-            moment = moment.replace(tzinfo=self._zone)
-            if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-                raise BadTripError(
-                    status.BAD_TIME,
-                    f"{moment:%Y-%m-%d %H:%M} is in a clock change in {self._zone.key}: "
-                    "add an offset, or use --input-timezone",
-                )
-        seconds = (moment - _EPOCH.replace(tzinfo=UTC)).total_seconds()
-        if not 0 <= seconds <= LATEST_S:
-            raise BadTripError(status.BAD_TIME, f"{moment:%Y-%m-%d} is outside 1970 to 2100")
-        return seconds
+        if moment.tzinfo:
+            return moment.timestamp()
+        local_s = (moment - _EPOCH).total_seconds()
+        return local_s - self._offset_s(local_s // QUARTER_HOUR_S)
+
+    def _quarter_offset_s(self, quarter: float) -> float:
+        """How far the zone's clocks are ahead of UTC. They change only on a quarter hour."""
+        if self._notice_due:
+            self._notice_due = False
+            self._options.notify(
+                f"note: times with no offset are read as {self._zone.key}; "
+                "--input-timezone changes that"
+            )
+        moment = _EPOCH + timedelta(seconds=quarter * QUARTER_HOUR_S)
+        if (offset := self._zone.utcoffset(moment)) != self._zone.utcoffset(moment.replace(fold=1)):
+            raise BadTripError(
+                status.BAD_TIME,
+                f"{moment:%Y-%m-%d %H:%M} is in a clock change in {self._zone.key}: "
+                "add an offset, or use --input-timezone",
+            )
+        return (offset or timedelta()).total_seconds()
 
 
 def _iso(text: str, day: str | None, column: str) -> datetime:
@@ -169,55 +137,48 @@ def _iso(text: str, day: str | None, column: str) -> datetime:
             raise _bad_time(text, column, f"is not a time without a date: {advice}")
         text = f"{day} {text}"
     try:
-        moment = datetime.fromisoformat(strict := _strict(text))
+        moment = datetime.fromisoformat(text)
     except ValueError:
-        has_half_day = text.upper().endswith(("AM", "PM"))
-        if _LOCAL_DATE.match(text[:60]) or has_half_day:
-            clock = "%I:%M:%S %p" if has_half_day else "%H:%M:%S"
-            raise InputError(
-                f"column {column!r} holds dates like {text[:40]!r}, which are not ISO 8601: "
-                f"say how to read them, as in --time-format '%d/%m/%Y {clock}'"
-            ) from None
-        raise _bad_time(text, column, "is not a time; see --time-format") from None
-    if len(strict) <= len("2014-03-04"):
+        moment = _loose(text, column)
+    if len(text) <= _DATE_LENGTH:
         raise _bad_time(text, column, "has no time of day")
     return moment
 
 
-def _strict(text: str) -> str:
-    """2014/2/4 8:59:3 UTC as 2014-02-04T08:59:03Z."""
+def _loose(text: str, column: str) -> datetime:
+    """2014/2/4 8:59:3 UTC is read as 2014-02-04T08:59:03Z."""
+    strict = text[:-3].rstrip() + "Z" if text.endswith(("UTC", "GMT")) else text
     if found := _YEAR_FIRST.match(text):
         parts = [part.zfill(2) for part in found.groups() if part]
-        text = f"{'-'.join(parts[:3])}T{':'.join(parts[3:])}".rstrip("T") + text[found.end() :]
-    return text[:-3].rstrip() + "Z" if text.endswith(("UTC", "GMT")) else text
+        strict = f"{'-'.join(parts[:3])}T{':'.join(parts[3:])}".rstrip("T") + strict[found.end() :]
+    with suppress(ValueError):
+        return datetime.fromisoformat(strict)
+    has_half_day = text.upper().endswith(("AM", "PM"))
+    if _LOCAL_DATE.match(text[:60]) or has_half_day:
+        clock = "%I:%M:%S %p" if has_half_day else "%H:%M:%S"
+        raise InputError(
+            f"column {column!r} holds dates like {text[:40]!r}, which are not ISO 8601: "
+            f"say how to read them, as in --time-format '%d/%m/%Y {clock}'"
+        )
+    raise _bad_time(text, column, "is not a time; see --time-format")
 
 
 def _formatted(text: str, day: str | None, pattern: str, column: str) -> datetime:
     """The pattern may cover the cell, or the date and the cell."""
-    try:
-        with suppress(ValueError):
-            return datetime.strptime(text, pattern)
-        return datetime.strptime(f"{day} {text}", pattern)
-    except (ValueError, re.error):
-        shown = f"{day} {text}" if day else text
-        raise _bad_time(shown, column, f"does not fit --time-format {pattern}") from None
+    for spelling in (text, f"{day} {text}" if day else text):
+        with suppress(ValueError, re.error):
+            return datetime.strptime(spelling, pattern)
+    raise _bad_time(spelling, column, f"does not fit --time-format {pattern}")
 
 
-def _from_number(value: float, cell: object, column: str) -> float:
-    if (
-        isinstance(cell, str)
-        and not cell.isdigit()
-        and _ROUNDED_BY_A_SPREADSHEET.fullmatch(cell.strip())
-    ):
-        raise _bad_time(cell, column, "was rounded by a spreadsheet")
-    for units in _UNITS_PER_SECOND:
-        if EARLIEST_S * units <= value <= LATEST_S * units:
-            return value / units
-    advice = "see --time-format"
-    if _FIRST_SPREADSHEET_DAY < value < _LAST_SPREADSHEET_DAY and value % 1:
-        advice = "if it is a spreadsheet's count of days, format it as yyyy-mm-dd hh:mm:ss"
-    raise _bad_time(cell, column, f"is not a Unix time from 1990 to 2100; {advice}")
+def _from_number(text: str, column: str) -> float:
+    if _ROUNDED.fullmatch(text):
+        raise _bad_time(text, column, "was rounded by a spreadsheet")
+    if math.isnan(seconds := unix_times(numbers([text])).item()):
+        advice = "see --time-format, or give a spreadsheet's count of days as yyyy-mm-dd hh:mm:ss"
+        raise _bad_time(text, column, f"is not a Unix time from 1990 to 2100; {advice}")
+    return seconds
 
 
-def _bad_time(cell: object, column: str, fault: str) -> BadTripError:
-    return BadTripError(status.BAD_TIME, f"{cell!r:.40} in column {column!r} {fault}")
+def _bad_time(text: str, column: str, fault: str) -> BadTripError:
+    return BadTripError(status.BAD_TIME, f"{text!r:.40} in column {column!r} {fault}")

@@ -1,7 +1,7 @@
 """Files with a row for each trip."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -10,129 +10,123 @@ import numpy as np
 
 from ..core import status
 from ..core.arrays import Floats
+from ..core.ids import id_key
 from ..core.status import BadTripError, Problem
-from ..core.trips import LABEL_FIELDS, Trip, Trips, convert_each
+from ..core.trips import LABEL_FIELDS, Trip, Trips
 from ..engine.loop import packed
 from . import geometry
-from .cells import is_missing, is_true, listed, number, numbers
-from .chunks import Chunk, Table
+from .cells import is_missing, listed, number, numbers
+from .chunks import Chunk
 from .columns import field_named
 from .json_table import flat
-from .options import ReadOptions
+from .options import TRUE_WORDS, ReadOptions
 from .times import EARLIEST_S, TimeReader, unix_times
 
 _PAIRS = msgspec.json.Decoder(list[tuple[float, float]])
 _AXES = {"x": "longitude", "y": "latitude"}
 
 
-def trip_chunks(
-    table: Table, options: ReadOptions, clock: TimeReader, left_out: Counter[str] | None
-) -> Iterator[Trips]:
-    """A trip for each row. Given `left_out`, those flagged as missing data are counted there."""
-    for chunk in table.chunks():
-        trips = trips_of(chunk, table.mapping, options, clock)
-        if left_out is not None and "missing_data" in chunk.columns:
-            texts = list(map(str, chunk.columns["missing_data"]))
-            if true_texts := set(filter(is_true, set(texts))):
-                kept = np.flatnonzero([text not in true_texts for text in texts])
-                left_out["flagged as missing data"] += len(trips) - len(kept)
-                trips = trips.take(kept)
-        yield trips
-
-
 def trips_of(
-    chunk: Chunk, mapping: dict[str, str], options: ReadOptions, clock: TimeReader
+    chunk: Chunk,
+    mapping: dict[str, str],
+    options: ReadOptions,
+    clock: TimeReader,
+    left_out: Counter[str] | None = None,
 ) -> Trips:
-    columns = chunk.columns
-    problems = {row: Problem(status.MALFORMED, why) for row, why in chunk.broken.items()}
-    labels: dict[str, Any] = {name: columns[name] for name in LABEL_FIELDS if name in columns}
-    clocks: list[Any] = [None] * len(chunk)
-    if "times" in columns:
-        name = mapping.get("times", "times")
-        clocks = convert_each(lambda c: _times(c, name, clock), columns["times"], None, problems)
-    start_times = np.full(len(chunk), np.nan)
-    if "start_time" in columns:
+    """A trip for each row. Given `left_out`, those flagged as missing data are counted there."""
+    cells, problems = chunk.columns, chunk.problems
+    columns: dict[str, Any] = {name: cells[name] for name in LABEL_FIELDS if name in cells}
+    if starts := cells.get("start_time"):
         name = mapping.get("start_time", "start_time")
-        start_times = clock.column(columns["start_time"], name, problems, columns.get("date"))
+        columns["start_time"] = clock.column(starts, name, problems, cells.get("date"))
 
     def rows() -> Iterator[Trip]:
         # One at a time: a chunk's worth of live lists would keep the garbage collector busy.
-        for row, cell in enumerate(columns["polyline"]):
+        for row, cell in enumerate(cells["polyline"]):
             try:
-                points, own_times = _trace(cell, options.latitude_first, clocks[row] is not None)
-                if own_times is not None:
-                    clocks[row] = _times(own_times, mapping["polyline"], clock)
+                times = listed(cells["times"][row]) if "times" in cells else None
+                points, times = _trace(cell, options.latitude_first, times)
+                if isinstance(times, list):
+                    times = _times(times, mapping.get("times", mapping["polyline"]), clock)
             except BadTripError as error:
                 problems.setdefault(row, error.problem)
-                points = None
-            yield Trip(points, times=clocks[row])
+                points = times = None
+            yield Trip(points, times=times)
 
-    trips = packed(rows(), start_time=start_times, **labels)
+    trips = packed(rows(), **columns)
     trips.problems |= problems
     if options.latitude_first:
         trips.points = trips.points[:, ::-1].copy()
-    trips.destination = destinations(chunk, mapping, options)
+    if (
+        options.known_destinations
+        and not np.isnan(ends := destinations(chunk, mapping, options)).all()
+    ):
+        trips.destination = ends
+    if left_out is not None and "missing_data" in cells:
+        words = list(map(str, cells["missing_data"]))
+        if true_words := {word for word in set(words) if id_key(word) in TRUE_WORDS}:
+            is_kept = [word not in true_words for word in words]
+            left_out["flagged as missing data"] += is_kept.count(False)
+            trips = trips.take(np.flatnonzero(is_kept))
     return trips
 
 
-def destinations(chunk: Chunk, mapping: dict[str, str], options: ReadOptions) -> Floats | None:
+def destinations(chunk: Chunk, mapping: dict[str, str], options: ReadOptions) -> Floats:
     """NaN where none is given, and infinite where one is given and cannot be read."""
-    axes = [chunk.columns.get(f"destination_{axis}") or () for axis in ("longitude", "latitude")]
-    pairs = chunk.columns.get("destination") or ()
-    if not any(cell is not None for cells in (*axes, pairs) for cell in cells):
-        return None
+    names = ("destination_longitude", "destination_latitude", "destination")
+    columns = (chunk.columns.get(name, [None] * len(chunk)) for name in names)
     points = np.full((len(chunk), 2), np.nan)
-    for axis, cells in enumerate(axes):
-        given = [row for row, cell in enumerate(cells) if not is_missing(cell)]
-        points[given, axis] = np.nan_to_num(numbers([cells[row] for row in given]), nan=np.inf)
-    lacks_axes = np.isnan(points).all(axis=1)
-    given = [row for row, cell in enumerate(pairs) if lacks_axes[row] and not is_missing(cell)]
-    points[given] = geometry.positions([pairs[row] for row in given], options.latitude_first)
-    if "destination_longitude" in mapping:
-        given = [row for row in given if not _is_place_name(pairs[row])]
-    points[given] = np.nan_to_num(points[given], nan=np.inf)
-    points[~np.isnan(points).all(axis=1) & ~(np.abs(points) < 1e9).all(axis=1)] = np.inf
+    for row, (longitude, latitude, pair) in enumerate(zip(*columns, strict=True)):
+        if not (is_missing(longitude) and is_missing(latitude)):
+            points[row] = np.nan_to_num(numbers([longitude, latitude]), nan=np.inf)
+        elif not is_missing(pair):
+            # Beside columns for the coordinates, plain text is the place's name.
+            is_name = names[0] in mapping and str(pair).lstrip()[:1] not in "[({"
+            point = geometry.positions([pair], options.latitude_first)
+            points[row] = point if is_name else np.nan_to_num(point, nan=np.inf)
+    points[(np.abs(points) > 1e9).any(axis=1)] = np.inf
     return points
 
 
-def _is_place_name(cell: Any) -> bool:
-    return isinstance(cell, str) and not cell.lstrip().startswith(("[", "(", "{"))
+def holds_fixes(cell: Any) -> bool:
+    with suppress(BadTripError):
+        return np.asarray(_trace(cell, False, ())[0], object).shape[1:] == (2,)
+    return False
 
 
-def _trace(cell: Any, latitude_first: bool, has_times: bool) -> tuple[Any, Any]:
-    """A cell's pairs of coordinates, and the times that its fixes carry, if they are needed."""
-    if isinstance(cell, str):
-        with suppress(ValueError, msgspec.MsgspecError):
-            return _PAIRS.decode(cell), None
-    match fixes := geometry.fixes(cell, latitude_first):
-        case [dict(), *_] if all(isinstance(fix, dict) for fix in fixes):
-            points, times = _named_fixes(fixes, latitude_first)
-            return points, None if has_times else times
-        case [[str(), _] | [_, _, _] | [_, _, _, _], *_] if all(isinstance(f, list) for f in fixes):
-            if len(set(map(len, fixes))) == 1:
-                first, second, *extras = zip(*fixes, strict=True)
-                points = np.column_stack([numbers(first), numbers(second)])
-                return points, None if has_times else _carried_times(extras)
-    return fixes, None
+def _trace(cell: Any, latitude_first: bool, times: Any) -> tuple[Any, Any]:
+    """A cell's pairs of coordinates, and `times` or, if there are none, those that it carries."""
+    with suppress(ValueError, TypeError, msgspec.MsgspecError):
+        return _PAIRS.decode(cell) if type(cell) is str else msgspec.convert(
+            cell, _PAIRS.type
+        ), times
+    fixes = geometry.fixes(cell, latitude_first)
+    kinds = set(map(type, fixes)) if isinstance(fixes, list) else None
+    if kinds == {dict}:
+        fixes, own_times = _named_fixes(list(map(flat, fixes)), latitude_first)
+        return fixes, own_times if times is None else times
+    if kinds == {list} and set(map(len, fixes)) in ({2}, {3}, {4}):
+        first, second, *extras = map(list, zip(*fixes, strict=True))
+        fixes = np.column_stack([numbers(first), numbers(second)])
+        return fixes, _carried_times(extras) if times is None else times
+    return fixes, times
 
 
-def _carried_times(extras: list[tuple[Any, ...]]) -> list[Any] | None:
+def _carried_times(extras: list[list[Any]]) -> list[Any] | None:
     """No altitude looks like a date. One other value is an altitude, as it is in GeoJSON."""
-
-    def are_times(cells: Sequence[Any]) -> bool:
-        is_time = np.isfinite(unix_times(numbers(cells))) | [":" in str(cell) for cell in cells]
-        return bool(is_time.mean() >= 0.5)
-
-    clocks = list(filter(are_times, extras))
-    if len(clocks) > 1 or (len(extras) > 1 and not clocks):
+    clocks = [
+        cells
+        for cells in extras
+        if np.mean(np.isfinite(unix_times(numbers(cells))) | [":" in str(c) for c in cells]) >= 0.5
+    ]
+    if len(extras) > 1 and len(clocks) != 1:
         message = "a fix of four values must be [longitude, latitude, altitude, Unix time]"
         raise BadTripError(status.MALFORMED, message)
-    return list(clocks[0]) if clocks else None
+    return clocks[0] if clocks else None
 
 
 def _named_fixes(fixes: list[dict[str, Any]], latitude_first: bool) -> tuple[Floats, Any]:
     """Fixes as objects, such as {"lat": 41.1, "lng": -8.6, "time": 1391504490}."""
-    fixes = list(map(flat, fixes))
     cells: dict[str | None, list[Any]] = {}
     for key in fixes[0]:
         if (field := _AXES.get(key) or field_named(key)) in cells and field:
@@ -147,14 +141,12 @@ def _named_fixes(fixes: list[dict[str, Any]], latitude_first: bool) -> tuple[Flo
     raise BadTripError(status.MALFORMED, "each fix of a trace needs a latitude and a longitude")
 
 
-def _times(cell: Any, column: str, clock: TimeReader) -> Any:
+def _times(cells: list[Any], column: str, clock: TimeReader) -> Floats:
     """A few times from a clock that was reset to 1970 are left for screening to pass over."""
-    if not isinstance(cells := listed(cell), list):
-        return cells
     problems: dict[int, Problem] = {}
     seconds = clock.column(cells, column, problems)
     for row, problem in problems.items():
-        if 2 * len(problems) >= len(cells) or not 0 <= number(cells[row]) < EARLIEST_S:
-            raise BadTripError(*problem)
         seconds[row] = number(cells[row])
-    return seconds.tolist()
+        if 2 * len(problems) >= len(cells) or not 0 <= seconds[row] < EARLIEST_S:
+            raise BadTripError(*problem)
+    return seconds

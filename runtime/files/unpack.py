@@ -1,25 +1,29 @@
-"""Open a plain, gzipped or zipped file as text, within limits."""
+"""Find files, and open a plain, gzipped or zipped one as text, within limits."""
 
 import gzip
 import io
+import math
 import re
 import sys
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import chain
+from contextlib import ExitStack
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from ..core.errors import InputError
 
+Source = str | Path  # "-" is standard input.
+
 MAX_LINE_CHARACTERS = 8_000_000
-# Real logs pack about ten to one.
-MAX_UNPACK_RATIO = 200
-UNPACK_ALLOWANCE_BYTES = 50_000_000
-_QUICK_TO_UNPACK_BYTES = 1_000_000_000
+MAX_UNPACK_RATIO = 200  # Real logs pack about ten to one.
+# What any file may unpack to. As objects, JSON takes up to thirty times the room of its text.
+_ALLOWANCE_BYTES, _JSON_ALLOWANCE_BYTES = 50_000_000, 2_000_000
 _BLOCK_CHARACTERS = 1 << 18
 
+# Hidden files, the markers that Spark leaves, and a data set's papers.
+_NOT_DATA = re.compile(r"(?i)[._]|~\$|(readme|licen[cs]e|thumbs\.db|desktop\.ini)\b|.*\.(md|pdf)$")
+_TOO_LARGE = f"it unpacks to over {MAX_UNPACK_RATIO} times its size: unpack it first"
 _WORKBOOK = "it is a workbook: in the spreadsheet program, save the sheet as CSV UTF-8"
 _TO_GEOJSON = "convert it, as with `ogr2ogr out.geojson FILE`"
 # What a file's first bytes show it to be, whatever its name.
@@ -38,82 +42,78 @@ _OTHER_KINDS = {
 }
 
 
-@contextmanager
-def open_text(source: str | Path) -> Iterator[Iterator[str]]:
+def files_in(source: Source) -> list[Source]:
+    """A folder's files at any depth, in order of name. A file stands for itself."""
+    if source in ("-", "") or not Path(source).is_dir():
+        return [source]
+    paths = sorted(filter(Path.is_file, Path(source).rglob("*")))
+    return [p for p in paths if not any(map(_NOT_DATA.match, p.relative_to(source).parts))]
+
+
+def text_blocks(source: Source) -> Iterator[str]:
     """The text in blocks, with every line ending made a newline."""
-    with ExitStack() as stack:
-        path, limit = Path(source), float("inf")
-        stream: Any
-        if source == "-":
-            stream = sys.stdin.buffer
-        elif (suffix := path.suffix.lower()) in (".gz", ".zip"):
-            limit = max(path.stat().st_size * MAX_UNPACK_RATIO, UNPACK_ALLOWANCE_BYTES)
-            opened = _gzipped(path, limit) if suffix == ".gz" else _only_member(path, limit, stack)
-            stream = stack.enter_context(opened)
-        else:
-            stream = stack.enter_context(path.open("rb"))
-        buffered = io.BufferedReader(stream)
-        stack.callback(buffered.detach)  # Or it would close standard input.
-        for pattern, message in _OTHER_KINDS.items():
-            if re.match(pattern, buffered.peek()[:4096], re.DOTALL):
-                raise InputError(message)
-        text = io.TextIOWrapper(buffered, encoding="utf-8-sig")
-        stack.callback(text.detach)
-        yield _blocks(text, limit)
+    try:
+        with ExitStack() as stack:
+            stream, limit = _opened(source, stack)
+            text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+            stack.callback(text.detach)  # Or it would close standard input.
+            for pattern, message in _OTHER_KINDS.items():
+                if re.match(pattern, stream.peek(4096)[:4096], re.DOTALL):
+                    raise InputError(message)
+            size, allowance = 0, _ALLOWANCE_BYTES
+            while block := text.read(_BLOCK_CHARACTERS):
+                allowance = _JSON_ALLOWANCE_BYTES if "{" in block else allowance
+                if (size := size + len(block)) > max(limit, allowance):
+                    raise InputError(_TOO_LARGE)
+                yield block
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8 text: save it as CSV UTF-8") from None
+    except InputError:
+        raise
+    except Exception as error:  # Each kind of damage and of compression has an error of its own.
+        raise InputError(getattr(error, "strerror", "") or f"it is damaged: {error}") from None
 
 
-def lines_of(blocks: Iterator[str]) -> Iterator[str]:
-    """Without their newlines."""
-
-    def batches() -> Iterator[list[str]]:
-        begun = ""
-        for block in blocks:
-            lines = block.split("\n")
-            lines[0] = begun + lines[0]
-            if len(lines[0]) >= MAX_LINE_CHARACTERS:
-                raise InputError(f"a line is over {MAX_LINE_CHARACTERS:,} characters long")
-            begun = lines.pop()
-            yield lines[:1] if block.isspace() else lines
-        yield [begun] if begun else []
-
-    return chain.from_iterable(batches())
+def lines_of(blocks: Iterator[str]) -> Iterator[list[str]]:
+    """Each block's lines, less their newlines and those that are blank."""
+    begun = ""
+    for block in blocks:
+        lines = block.split("\n")
+        lines[0] = begun + lines[0]
+        if len(lines[0]) >= MAX_LINE_CHARACTERS:
+            raise InputError(f"a line is over {MAX_LINE_CHARACTERS:,} characters long")
+        begun = lines.pop()
+        yield list(filter(str.strip, lines))
+    yield [begun] if begun.strip() else []
 
 
-def _blocks(text: IO[str], limit: float) -> Iterator[str]:
-    total = 0
-    while block := text.read(_BLOCK_CHARACTERS):
-        if (total := total + len(block)) > limit:
-            raise _too_large()
-        yield block
+def _opened(source: Source, stack: ExitStack) -> tuple[Any, float]:
+    """The bytes, and how many there may be."""
+    if source == "-":
+        stream = io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+        stack.callback(stream.detach)
+        return stream, math.inf
+    path = Path(source)
+    file, suffix = stack.enter_context(path.open("rb")), path.suffix.lower()
+    if suffix not in (".gz", ".zip"):
+        return file, math.inf
+    limit = path.stat().st_size * MAX_UNPACK_RATIO
+    packed = gzip.GzipFile(fileobj=file) if suffix == ".gz" else _only_member(zipfile.ZipFile(file))
+    if limit < _ALLOWANCE_BYTES and file.seekable():  # Measuring is far quicker than parsing.
+        if packed.seek(_ALLOWANCE_BYTES + 1) > _ALLOWANCE_BYTES:
+            raise InputError(_TOO_LARGE)
+        packed.seek(0)
+    return packed, limit
 
 
-def _gzipped(path: Path, limit: float) -> gzip.GzipFile:
-    """gzip does not say its true size, so a small file is measured before any of it is parsed."""
-    if limit <= _QUICK_TO_UNPACK_BYTES and path.is_file():
-        with gzip.open(path) as trial:
-            if trial.seek(int(limit) + 1) > limit:
-                raise _too_large()
-    return gzip.open(path)
-
-
-def _only_member(path: Path, limit: float, stack: ExitStack) -> IO[bytes]:
-    archive = stack.enter_context(zipfile.ZipFile(path))
+def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
     if {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
         raise InputError(_WORKBOOK)
     # macOS adds a hidden twin of each file.
-    members = [
-        m for m in archive.infolist() if not (m.is_dir() or PurePath(m.filename).name[0] == ".")
-    ]
-    if len(members) != 1:
-        names = ", ".join(member.filename for member in members[:8]) or "nothing"
-        raise InputError(f"a zip must hold one file, and this holds {names}: unpack it first")
-    if members[0].file_size > limit:
-        raise _too_large()
+    names = [n for n in archive.namelist() if n[-1] != "/" and PurePath(n).name[0] != "."]
+    if len(names) != 1:
+        raise InputError(f"a zip must hold one file, and this holds {names[:8]}: unpack it first")
     try:
-        return archive.open(members[0])
+        return archive.open(names[0])
     except RuntimeError as error:  # A password, or a compression that Python lacks.
         raise InputError(f"{error}: unpack it first") from None
-
-
-def _too_large() -> InputError:
-    return InputError(f"it unpacks to over {MAX_UNPACK_RATIO} times its size: unpack it first")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from ..core.errors import InputError
-from .sources import Source, files_in, is_folder
+from .unpack import Source, files_in
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def refuse_to_overwrite(output: Path | None, *inputs: Source) -> None:
     if not (output and output.is_file()):
         return
     for source in inputs:
-        for path in files_in(source) if is_folder(source) else [source]:
+        for path in files_in(source):
             with suppress(OSError):  # A missing input gets its own message later.
                 found = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
                 if os.path.samestat(found, output.stat()):

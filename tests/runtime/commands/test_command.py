@@ -179,7 +179,8 @@ def test_stale_answers_are_drawn_last_and_say_so(tmp_path):
     matplotlib = pytest.importorskip("matplotlib")
     start = city.FIRST_START
     silent = [[f"old{n}", start, 50, 10, 1] for n in range(12)]
-    rows = [["cab", "time", "lat", "lon", "hired"], *silent, ["out", start + 2000, 50, 10, 1]]
+    going = [["out", start + step_s, 50, 10, 1] for step_s in range(0, 2001, 100)]
+    rows = [["cab", "time", "lat", "lon", "hired"], *silent, *going]
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         result = predict(city.write_rows(tmp_path / "log.csv", rows), "--plot", tmp_path / "a.svg")
     drawing = (tmp_path / "a.svg").read_text()

@@ -1,7 +1,6 @@
 """Whole columns are read by quicker means than single cells, and must come out the same."""
 
 import json
-import math
 from datetime import UTC, datetime
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runtime.core.status import BadTripError
+from runtime.core.errors import InputError
 from runtime.files import csv_table
 from runtime.files.cells import number, numbers
 from runtime.files.options import ReadOptions
@@ -19,7 +18,7 @@ from runtime.files.times import TimeReader
 from ... import city
 
 ODD_CELLS = st.sampled_from(["", " ", "NA", "1,5", "null", "1.4E+09", "[1]", " 7 ", "1e999", "07"])
-CLOCK_CHANGES = st.sampled_from([1_396_141_200, 1_414_285_200])
+CLOCK_CHANGES = st.sampled_from([city.FIRST_START, 1_396_141_200, 1_414_285_200])
 SPELLINGS = [
     str,
     lambda seconds: seconds * 1000,
@@ -45,11 +44,10 @@ def test_times(spell, change_s, odd):
     clock, problems, expected = TimeReader(ReadOptions(), city.ZONE), {}, {}
 
     def one(row):
-        try:
-            return clock.seconds(cells[row], "time")
-        except BadTripError as error:
-            expected[row] = error.problem
-            return math.nan
+        """Padding sends a cell the long way."""
+        seconds = clock.column([f" {cells[row]}", "e"], "time", own := {})[0]
+        expected.update({row: own[0]} if 0 in own else {})
+        return seconds
 
     np.testing.assert_array_equal(clock.column(cells, "time", problems), list(map(one, range(80))))
     assert problems == expected
@@ -88,10 +86,13 @@ def test_rows(rows):
         def match(header, _):
             return {"trip_id": 0, "polyline": 1}
 
-        table = csv_table.csv_table("", ["a,polyline"], iter(lines), match, ReadOptions())
-        return [([*map(list, chunk.columns.values())], chunk.broken) for chunk in table.chunks()]
+        table = csv_table.csv_table("", ["a,polyline"], iter([lines]), match, ReadOptions())
+        try:
+            return [(chunk.columns, chunk.problems) for chunk in table.chunks()]
+        except InputError as error:
+            return str(error)
 
     quick = split()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(csv_table._Splitter, "_tidy_chunk", lambda *_: None)
+        patch.setattr(csv_table, "_tidy", lambda *_: None)
         assert quick == split()

@@ -2,11 +2,17 @@
 
 import gzip
 import io
+import json
+import tracemalloc
 import zipfile
+from itertools import product
 
 import pytest
 
+from runtime.core.errors import InputError
 from runtime.files import tables
+from runtime.files.options import ReadOptions
+from runtime.files.reader import Reader
 
 from ...helpers import predict
 
@@ -21,6 +27,7 @@ def zipped(*names):
     return packed.getvalue()
 
 
+LONG_LINE = b'{"points": [' + b"{}," * 30_000 + b"{}]}\n"
 WORKBOOK = zipped("[Content_Types].xml", "xl/workbook.xml")
 
 
@@ -109,7 +116,7 @@ def test_a_small_gzip_past_the_limit_is_refused_before_any_of_it_is_parsed(
     (path := tmp_path / "a.gz").write_bytes(
         gzip.compress(b"id,polyline\n" + filler * (51_000_000 // len(filler)))
     )
-    monkeypatch.delattr(tables, "_text_table")
+    monkeypatch.delattr(tables, "lines_of")
     predict(path).assert_refused("200 times")
 
 
@@ -139,3 +146,69 @@ def test_a_swapped_trace_names_the_option():
     text = 'polyline\n"[[50, 10]]"\n"[[10, 50]]"'
     assert "try --latitude-first" in predict(stdin=text).rows[0]["message"]
     assert "leave out" in predict("--latitude-first", stdin=text).rows[1]["message"]
+
+
+@pytest.mark.parametrize("name", ["a.json.gz", "a.zip"])
+@pytest.mark.parametrize(
+    ("start", "filler"),
+    [(b"[", b"{},"), (b'{"points": [', b"[0,0],"), (b"", LONG_LINE)],
+    ids=["records", "fixes", "lines"],
+)
+def test_json_that_unpacks_past_the_limit_is_refused_in_little_memory(
+    tmp_path, name, start, filler
+):
+    text = start + filler * (7_000_000 // len(filler)) + b"{}]" + b"}" * (len(start) > 1)
+    (tmp_path / "a.json.gz").write_bytes(gzip.compress(text))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.json", text)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="200 times"):
+            list(Reader(ReadOptions(), "UTC").finished([tmp_path / name]))
+        assert tracemalloc.get_traced_memory()[1] < 40_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "method", [None, zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
+)
+def test_damage_to_any_byte_of_an_archive_is_harmless_or_refused(tmp_path, method):
+    text, path = b'polyline\n"[[10,50]]"\n', tmp_path / ("a.gz" if method is None else "a.zip")
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", method or 0) as archive:
+        archive.writestr("a", text)
+    whole, refusals = gzip.compress(text) if method is None else packed.getvalue(), 0
+    for place, byte in product(range(len(whole)), (b"", b"\0", b"/", b"\xff")):
+        path.write_bytes(whole[:place] + byte + whole[place + 1 :])
+        try:
+            (trips,) = Reader(ReadOptions(), "UTC").finished([path])
+            assert trips.points.tolist() == [[10, 50]]
+        except InputError:
+            refusals += 1
+    assert refusals > len(whole)
+
+
+PAIRS = [[10, 50 + step / 1000] for step in range(4)]
+PLACES = [{"lat": latitude, "lng": longitude} for longitude, latitude in PAIRS]
+TIMED = [place | {"time": 1401660000 + 15 * step} for step, place in enumerate(PLACES)]
+
+
+@pytest.mark.parametrize("fixes", [PAIRS, PLACES, TIMED])
+@pytest.mark.parametrize(
+    ("column", "spell"),
+    [
+        ("gps", lambda fixes: json.dumps({"cab": 7, "gps": fixes})),
+        ("gps", lambda fixes: json.dumps({"trips": [{"id": 1, "gps": fixes}]}, indent=1)),
+        ("ride.gps", lambda fixes: json.dumps([{"cab": 7, "ride": {"gps": fixes}}])),
+        ("gps", lambda fixes: 'cab,gps\n7,"{}"'.format(json.dumps(fixes).replace('"', '""'))),
+    ],
+)
+def test_fixes_under_another_name_get_the_option_that_reads_them(fixes, column, spell):
+    predict(stdin=spell(fixes)).assert_refused(f"--column polyline={column}")
+    (row,) = predict("--column", f"polyline={column}", stdin=spell(fixes)).rows
+    assert row["status"] == "ok"
+
+
+def test_a_trips_one_time_is_not_given_to_each_of_its_fixes():
+    record = {"trip_id": 1, "time": 1401660001, "gps": PLACES}
+    predict(stdin=json.dumps(record)).assert_refused("--column polyline=gps")
