@@ -5,12 +5,14 @@ from .core.predictions import Prediction, Predictions
 from .core.trips import Trip, Trips
 from .dispatch.forecast import Forecast
 from .dispatch.jobs import Job, Step
-from .dispatch.results import Arrivals, LikelyAreas, Ranking, Supply
-from .fleet.fleet import Cab, Fleet
+from .dispatch.results import Advice, Arrivals, LikelyAreas, Ranking, Supply
+from .fleet.cabs import Cab
+from .fleet.fleet import Fleet
 from .fleet.outcomes import FleetStats
 from .predictor import Predictor
 
 __all__ = [
+    "Advice",
     "Arrivals",
     "Cab",
     "DeviceError",

@@ -15,3 +15,7 @@ class ModelError(DropoffError):
 
 class DeviceError(DropoffError):
     """The device that was asked for is not available."""
+
+
+class OsrmError(DropoffError):
+    """The server is down, slow, refuses or has another map. The text holds no position."""

@@ -107,7 +107,7 @@ def _on_unit_sphere(points: Floats) -> Floats:
 def position(*, longitude: float, latitude: float) -> tuple[float, float]:
     """A caller's coordinate as (longitude, latitude), checked."""
     try:
-        if GLOBE.holds_one((longitude, latitude)):
+        if -180.0 <= longitude <= 180.0 and -90.0 <= latitude <= 90.0:
             return float(longitude), float(latitude)
     except (TypeError, ValueError):
         pass

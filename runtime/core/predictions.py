@@ -50,7 +50,7 @@ class Predictions(Sequence[Prediction]):
         problems: Mapping[int, Problem],
     ) -> None:
         """`numbers` has a row for each of NUMBER_FIELDS. It keeps all three as they are."""
-        self._labels, self.problems = labels, problems
+        self.numbers, self._labels, self.problems = numbers, labels, problems
         self.latitude: Floats = numbers[0]
         self.longitude: Floats = numbers[1]
         self.radius_m: Floats = numbers[2]

@@ -4,8 +4,11 @@ track      one cab's fixes
 duty       what each event means for a cab
 cab_log    all that one cab has sent, replayed up to an instant
 roster     every cab's log, and what is discarded when
-board      every cab's state and prediction, kept from one query to the next
-outcomes   ended trips, and how the model did on them
+doubts     signs that a cab is not doing what its events say
+report     all that one cab's log says at an instant
+table      every cab's state and prediction, kept from one query to the next
+cabs       each cab as a host sees it, with its arrival at a pickup
+outcomes   ended trips and pickups, and how the model did on them
 snapshot   the stored form
 fleet      the public class
 """

@@ -5,8 +5,8 @@ Fixes are steps only where the meter's flag changes or a silence ends, so there 
 """
 
 from bisect import bisect_right
-from dataclasses import replace
-from math import inf
+from collections.abc import Iterable
+from math import inf, isnan
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -15,39 +15,36 @@ import numpy as np
 from ..core.fix_order import Point
 from ..core.geo import Area
 from ..core.meter import flickers
-from .duty import METER_OFF, METER_ON, SILENCE, START, Duty, EndedRide, Mark, Player
+from .duty import METER_OFF, METER_ON, SILENCE, START, Duty, Errand, Mark, Ride, StateMachine
 from .rules import Rules
-from .track import HIRED, NO_FLAG, Track
+from .track import HIRED, NO_FLAG, Fix, Track
 
 
 class History(NamedTuple):
-    """Holds from `duty.since_s` until just before `until_s`."""
+    """Holds from `duty.since_s` until just before `until_s`. The lists are the state machine's."""
 
     duty: Duty
     until_s: float
-    ended: list[EndedRide]
+    ended: list[tuple[Ride, float]]
+    met: list[tuple[Errand, float]]
+    hailed: list[Fix]
+    open_until_s: float  # A fix from before then may change it.
 
 
 class CabLog:
     """What has been heard from one cab. `origin` stands for the events that were discarded."""
 
-    __slots__ = (
-        "_history",
-        "heard_at",
-        "marks",
-        "name",
-        "origin",
-        "said_earliest_s",
-        "said_s",
-        "track",
-    )
+    NOTES = ("heard_s", "trimmed_s", "said_s", "said_earliest_s", "untrimmed", "fast_clock")
+    __slots__ = (*NOTES, "_history", "marks", "name", "origin", "track")
 
-    def __init__(self, name: str, origin: Duty) -> None:
+    def __init__(self, name: str, origin: Duty, clock_s: float) -> None:
         self.name, self.origin, self.track = name, origin, Track()
-        self.marks: dict[Mark, Any] = {}  # A start has its labels, and a destination its place.
-        # Of the event that arrived last: its place among the fleet's events, and its time.
-        self.heard_at, self.said_s = 0, -inf
-        self.said_earliest_s = -inf  # The earliest time that it gave in that event's round.
+        self.marks: dict[Mark, Any] = {}  # A start has its labels, and some others a place.
+        self.heard_s = self.trimmed_s = clock_s  # By the fleet's clock.
+        # By the cab's: the time of the event that came last, and the earliest of the last few.
+        self.said_s = self.said_earliest_s = clock_s
+        self.untrimmed = 0
+        self.fast_clock: tuple[float, float] | None = None  # When last seen, and by how much.
         self._history: History | None = None
 
     def add_mark(self, mark: Mark, detail: Any) -> None:
@@ -67,40 +64,28 @@ class CabLog:
         if self._history and (
             (flag and flag != track.flags[-1])
             or time_s - times[-1] > rules.expire_after_s
-            or time_s < self._history.duty.since_s
+            or time_s < self._history.open_until_s
         ):
             self._history = None
         times.append(time_s)
-        track.points.extend(point)
+        track.points.append(point[0])
+        track.points.append(point[1])
         track.flags.append(flag)
 
     def history(self, now_s: float, rules: Rules) -> History:
         known = self._history
         if not (known and known.duty.since_s <= now_s < known.until_s):
-            known = self._history = self.replay(now_s, rules, seen_until_s=now_s)
+            known = self._history = self._replay(now_s, rules, seen_until_s=now_s)
         return known
 
-    def replay(self, now_s: float, rules: Rules, *, seen_until_s: float) -> History:
-        """The steps up to `now_s`. The fixes up to `seen_until_s` may show a flag to be wrong."""
-        if self.origin.since_s <= now_s:
-            duty, until_s = replace(self.origin), inf
-        else:
-            duty, until_s = Duty(), self.origin.since_s
-        player = Player(duty, self.marks, self.track, rules)
-        steps = sorted([*self.marks, *_track_steps(self.track, rules, seen_until_s)])
-        first = bisect_right(steps, duty.since_s, key=itemgetter(0))
-        stop = bisect_right(steps, now_s, key=itemgetter(0))
-        for step in steps[first:stop]:
-            player.take(step)
-        if stop < len(steps):
-            until_s = min(until_s, steps[stop].time_s)
-        return History(duty, until_s, player.ended)
+    def fold(self, until_s: float, rules: Rules) -> History:
+        """Let `origin` stand for the steps up to `until_s`."""
+        history = self._replay(until_s, rules, seen_until_s=inf)
+        self.origin, self._history = history.duty, None
+        return history
 
-    def forget_history(self) -> None:
-        self._history = None
-
-    def earliest_s(self) -> float:
-        return min([*self.track.times[:1], *(mark.time_s for mark in self.marks)], default=inf)
+    def keep_marks(self, marks: Iterable[Mark]) -> None:
+        self.marks, self._history = {mark: self.marks[mark] for mark in marks}, None
 
     def latest_s(self, until_s: float) -> float:
         """The time of the latest event up to `until_s`."""
@@ -108,6 +93,24 @@ class CabLog:
         times = [mark.time_s for mark in self.marks] + [self.origin.since_s]
         times += self.track.times[row - 1 : row]
         return max((time_s for time_s in times if time_s <= until_s), default=-inf)
+
+    def _replay(self, now_s: float, rules: Rules, *, seen_until_s: float) -> History:
+        """The steps up to `now_s`. The fixes up to `seen_until_s` may show a flag to be wrong."""
+        if self.origin.since_s <= now_s:
+            duty, until_s = self.origin.copy(), inf
+        else:
+            duty, until_s = Duty(), self.origin.since_s
+        machine = StateMachine(duty, self.marks, self.track, rules)
+        steps = sorted([*self.marks, *_track_steps(self.track, rules, seen_until_s)])
+        first = bisect_right(steps, duty.since_s, key=itemgetter(0))
+        stop = bisect_right(steps, now_s, key=itemgetter(0))
+        for step in steps[first:stop]:
+            machine.take(step)
+        if stop < len(steps):
+            until_s = min(until_s, steps[stop].time_s)
+        is_unplaced = machine.hailed and isnan(machine.hailed[-1][1])
+        open_until_s = duty.since_s + (rules.stale_after_s if is_unplaced else 0)
+        return History(duty, until_s, machine.ended, machine.met, machine.hailed, open_until_s)
 
 
 def _track_steps(track: Track, rules: Rules, seen_until_s: float) -> list[Mark]:

@@ -1,18 +1,22 @@
-"""What each event means for a cab: whether it is on a ride, and whether it can take a job."""
+"""What each event means for a cab: whether it has a fare or a job, and whether it can take one."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from math import inf
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..core.arrays import Floats
 from ..core.fix_order import Point
 from ..core.trips import Trip
 from .rules import Rules
-from .track import HIRED, LONGEST_RIDE_S, NO_FLAG, PARKED_S, VACANT, Track
+from .track import HIRED, NO_FLAG, VACANT, Fix, Track
 
 # The kinds of step, in the order in which those of one instant take effect.
-SILENCE, END, METER_OFF, AVAILABLE, UNAVAILABLE, START, METER_ON, DESTINATION = range(8)
+SILENCE, END, METER_OFF, AVAILABLE, SENT, RELEASED = range(6)
+UNAVAILABLE, OFF_DUTY, START, METER_ON, DESTINATION = range(6, 11)
+
+_SAME_START_S = 120.0  # A meter's flag and `trip_started` seldom agree to the second.
 
 
 class Mark(NamedTuple):
@@ -20,7 +24,7 @@ class Mark(NamedTuple):
 
     time_s: float
     kind: int
-    trip_id: str = ""
+    name: str = ""  # Of its trip or its job.
 
 
 class Ride(NamedTuple):
@@ -32,9 +36,13 @@ class Ride(NamedTuple):
         return Trip(points, times=times, start_time=self.start_s, taxi_id=taxi_id, **labels)
 
 
-class EndedRide(NamedTuple):
-    ride: Ride
-    end_s: float
+class Errand(NamedTuple):
+    """A job that the cab was sent to. It sets out then, or when the fare that it had ends."""
+
+    job_id: str
+    pickup: Point
+    sent_s: float
+    set_out_s: float
 
 
 @dataclass(slots=True)
@@ -44,62 +52,91 @@ class Duty:
     since_s: float = -inf  # The latest step.
     marked_s: float = -inf  # When the cab last began a ride, or was said to be free.
     ride: Ride | None = None
+    errand: Errand | None = None
     destination: Point | None = None
+    destination_s: float = -inf  # When it was told.
     is_known: bool = False  # Whether we know if it is on a ride.
     is_unavailable: bool = False
+    is_off_duty: bool = False
     flag: int = NO_FLAG
 
+    def copy(self) -> "Duty":
+        return Duty(*_DUTY_VALUES(self))
+
     def lose_track(self) -> None:
-        """After a long silence a ride is surely over, and who knows what has begun since."""
-        if self.ride:
-            self.ride, self.destination, self.is_known = None, None, False
+        """After a long silence a ride or a job is surely over, and who knows what has begun."""
+        if self.ride or self.errand:
+            self.ride, self.errand, self.destination, self.is_known = None, None, None, False
+
+    def forget_people(self, before_s: float) -> None:
+        """A lost event must not keep a caller, a pickup or a destination for ever."""
+        if self.ride and self.ride.start_s < before_s:
+            self.ride = Ride(self.ride.start_s, {})
+        if self.errand and self.errand.sent_s < before_s:
+            self.errand = None
+        if self.destination_s < before_s:
+            self.destination = None
 
 
-class Player:
-    """Takes a cab's steps in order."""
+_DUTY_VALUES = attrgetter(*(field.name for field in fields(Duty)))
+
+
+class StateMachine:
+    """Takes a cab's steps in order, and notes what they finish."""
 
     def __init__(self, duty: Duty, marks: dict[Mark, Any], track: Track, rules: Rules) -> None:
         self.duty, self._marks, self._track, self._rules = duty, marks, track, rules
-        self.ended: list[EndedRide] = []
+        self.ended: list[tuple[Ride, float]] = []  # With the time of each end.
+        self.met: list[tuple[Errand, float]] = []  # With the start of the ride that ended each.
+        self.hailed: list[Fix] = []  # The starts of the other rides.
         self._instant_trips: set[Mark] = set()  # The starts of trips that ended as they began.
         self._early_destination: Mark | None = None
 
     def take(self, step: Mark) -> None:
-        duty, time_s = self.duty, step.time_s
-        if duty.ride and step in self._marks and self._ends_silence(time_s):
+        duty, time_s, kind = self.duty, step.time_s, step.kind
+        if time_s - duty.since_s > self._rules.expire_after_s and self._ends_silence(step):
             duty.lose_track()
         duty.since_s = time_s
-        if step.kind == START:
+        if kind == START:
             self._trip_started(step)
-        elif step.kind == END:
+        elif kind == END:
             self._trip_ended(step)
-        elif step.kind in (METER_ON, METER_OFF):
-            self._meter(time_s, is_on=step.kind == METER_ON)
-        elif step.kind == UNAVAILABLE:
+        elif kind in (METER_ON, METER_OFF):
+            self._meter(time_s, is_on=kind == METER_ON)
+        elif kind == SENT:
+            self._sent(step)
+        elif kind == RELEASED:
+            if duty.errand and duty.errand.job_id == step.name:
+                self._drop_errand()
+        elif kind == UNAVAILABLE:
             duty.is_unavailable = True
-        elif step.kind == AVAILABLE:
-            duty.is_unavailable = False
+        elif kind == OFF_DUTY:
+            self._drop_errand()
+            duty.is_off_duty = True
+        elif kind == AVAILABLE:
+            duty.errand, duty.is_unavailable, duty.is_off_duty = None, False, False
             if not duty.ride:
                 self._come_free(time_s)
-        elif step.kind == DESTINATION:
-            if duty.ride or duty.is_unavailable:  # On its way to a pickup, it is the next ride's.
-                duty.destination = self._marks[step]
+        elif kind == DESTINATION:
+            if duty.ride or duty.errand or duty.is_unavailable:  # With no ride, it is the next's.
+                self._head_for(step)
             else:
                 self._early_destination = step
-        elif step.kind == SILENCE:
+        elif kind == SILENCE:
             duty.flag = NO_FLAG
-            if duty.ride and duty.ride.start_s <= self._fix_before_s(time_s):
+            began_s = duty.errand.sent_s if duty.errand else duty.marked_s
+            if began_s <= self._fix_before_s(time_s):
                 duty.lose_track()
 
-    def _ends_silence(self, time_s: float) -> bool:
+    def _ends_silence(self, step: Mark) -> bool:
         """For an event other than a fix. A fix that does so is a step of SILENCE."""
-        expired_s = time_s - self._rules.expire_after_s
-        return self.duty.since_s < expired_s and self._fix_before_s(time_s) < expired_s
+        silent_s = step.time_s - self._fix_before_s(step.time_s)
+        return step in self._marks and silent_s > self._rules.expire_after_s
 
     def _trip_started(self, step: Mark) -> None:
         ride, labels = self.duty.ride, self._marks[step]
         if step in self._instant_trips:
-            self.duty.is_unavailable = False
+            self.duty.errand, self.duty.is_unavailable = None, False
         elif ride and ride.start_s == step.time_s:  # One start, sent with and without its id.
             self.duty.ride = Ride(step.time_s, ride.labels | labels)
         else:
@@ -107,7 +144,7 @@ class Player:
 
     def _trip_ended(self, step: Mark) -> None:
         current_id = self.duty.ride and self.duty.ride.labels.get("trip_id")
-        if step.trip_id and step.trip_id != current_id:
+        if step.name and step.name != current_id:
             if (start := step._replace(kind=START)) in self._marks:
                 self._instant_trips.add(start)
             elif current_id:
@@ -125,37 +162,57 @@ class Player:
             early = self._early_destination
             on_since_s = max(self._fix_before_s(time_s), time_s - self._rules.stale_after_s)
             if early and early.time_s > on_since_s:
-                duty.destination = self._marks[early]
+                self._head_for(early)
         elif not is_on and duty.ride:
             self._come_free(time_s)
         elif not duty.is_known:
             duty.is_known, duty.marked_s = True, time_s
 
+    def _sent(self, step: Mark) -> None:
+        duty, time_s = self.duty, step.time_s
+        if duty.is_off_duty:
+            return
+        if held := duty.errand:
+            if (held.job_id, held.pickup) == (step.name, self._marks[step]):
+                return  # Said again.
+            # Of two jobs in one instant, the one that is released then must have come first.
+            if held.sent_s == time_s and step._replace(kind=RELEASED) in self._marks:
+                return
+            if held.job_id != step.name:
+                self._drop_errand()
+        duty.errand = Errand(step.name, self._marks[step], time_s, time_s)
+
+    def _drop_errand(self) -> None:
+        duty = self.duty
+        if duty.errand and not duty.ride:
+            duty.destination = None
+        duty.errand = None
+
+    def _head_for(self, step: Mark) -> None:
+        self.duty.destination, self.duty.destination_s = self._marks[step], step.time_s
+
     def _begin(self, ride: Ride) -> None:
         duty = self.duty
+        if duty.errand:
+            self.met.append((duty.errand, ride.start_s))
+        elif not duty.ride or ride.start_s - duty.ride.start_s > _SAME_START_S:
+            place = self._track.place_at(ride.start_s, self._rules.stale_after_s)
+            self.hailed.append((ride.start_s, *place))
         if duty.ride:
             duty.destination = None
-        duty.ride, duty.marked_s = ride, ride.start_s
+        duty.ride, duty.errand, duty.marked_s = ride, None, ride.start_s
         duty.is_known, duty.is_unavailable = True, False
 
     def _come_free(self, time_s: float) -> None:
         duty = self.duty
         if duty.ride:
-            self.ended.append(EndedRide(duty.ride, time_s))
-        duty.ride, duty.destination, duty.marked_s = None, None, time_s
+            self.ended.append((duty.ride, time_s))
+            duty.errand = duty.errand and duty.errand._replace(set_out_s=time_s)
+        if duty.ride or not duty.errand:
+            duty.destination = None
+        duty.ride, duty.marked_s = None, time_s
         duty.is_known, duty.is_unavailable = True, False
 
     def _fix_before_s(self, time_s: float) -> float:
         times = self._track.times
         return times[row - 1] if (row := bisect_left(times, time_s)) else -inf
-
-
-def doubt_about(ride: Ride, track: Track, rows: range) -> str | None:
-    """Why a ride with these fixes has probably ended without our being told."""
-    if not rows or (lasted_s := track.times[rows[-1]] - ride.start_s) < PARKED_S:
-        return None
-    if track.is_parked(rows):
-        return f"parked for {PARKED_S / 60:.0f} minutes or more: the trip's end may have been lost"
-    if lasted_s > LONGEST_RIDE_S:
-        return f"on one trip for over {LONGEST_RIDE_S / 3600:.0f} hours: its end may have been lost"
-    return None

@@ -1,91 +1,96 @@
 """The live state of a fleet, built from events in whatever order they arrive."""
 
 import threading
-from collections.abc import Iterator
+import time as wall_clock
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..core.arrays import Ints
 from ..core.clock import LATEST_S, Instant, required_seconds
 from ..core.errors import DropoffError, InputError
 from ..core.fix_order import Point
 from ..core.geo import position
 from ..core.ids import Id, id_text
-from ..core.predictions import Prediction, Predictions
+from ..core.predictions import Predictions
 from ..core.status import BadTripError
 from ..core.trips import Trip
+from ..dispatch.drives import TravelTimes, refuse_swapped
 from ..dispatch.forecast import Forecast
 from ..engine.loop import Trace
 from ..engine.model import Model
 from ..predictor import Predictor, model_of
 from . import duty, outcomes
-from .board import IDLE, STALE, STATES, UNAVAILABLE, Board, Scene
-from .cab_log import CabLog
+from .cabs import Cab, Lineup, promised_s
+from .doubts import TROUBLES
 from .duty import Mark
 from .outcomes import FleetStats
-from .roster import Roster
+from .report import IDLE, STATES, Reporter, recent_pickups
+from .roster import FAST_CLOCK_S, Roster
 from .rules import Rules
 from .snapshot import decode, encode
-from .track import HIRED, NO_FLAG, VACANT
+from .table import CabTable
+from .track import HIRED, NO_FLAG, NOWHERE, VACANT
 
 _FLAGS = {False: VACANT, True: HIRED}
 _STATE_NAMES = np.array(STATES, object)
 _Number = TypeVar("_Number", int, float)
 
 
-@dataclass(slots=True)
-class Cab:
-    """One cab at one instant. The position is that of its last usable fix, taken at `as_of`."""
-
-    taxi_id: str
-    state: str
-    latitude: float | None
-    longitude: float | None
-    as_of: float | None
-    message: str | None
-    prediction: Prediction | None
-
-
 class Fleet:
     """Takes events as they come and answers for every cab at once. Threads may share it.
 
-    Time only ever comes from the caller. A cab with no fix for `stale_after_s` is stale, and one
-    not heard from for `expire_after_s` is left out. No query changes the answer to a later one.
+    A cab with no fix for `stale_after_s` is stale, and one with no event for `expire_after_s` is
+    left out. `clock` says when events arrive, and so when things are discarded. `travel_times`
+    serves the arrivals of cabs that were sent. No query changes the answer to a later one.
     """
 
     def __init__(
         self,
         predictor: Predictor,
         *,
+        clock: Callable[[], float] = wall_clock.time,
+        travel_times: TravelTimes | None = None,
         stale_after_s: float = 300.0,
         expire_after_s: float = 3600.0,
         max_cabs: int = 100_000,
         keep_flickers: bool = False,
     ) -> None:
-        self._predictor = predictor
+        if not callable(clock):
+            raise InputError("clock must be a function that gives Unix seconds")
+        if not (travel_times is None or callable(travel_times)):
+            raise InputError("travel_times must be a function of origins and pickups")
+        self._predictor, self._clock, self._travel_times = predictor, clock, travel_times
         rules = Rules(
             _setting("stale_after_s", stale_after_s, float),
             _setting("expire_after_s", expire_after_s, float),
             _setting("max_cabs", max_cabs, int),
             bool(keep_flickers),
         )
-        self._roster = Roster(rules)
-        self._board: Board | None = None
+        self._roster = Roster(rules, predictor.info.area)
+        self._table: CabTable | None = None
         self._asked_s = -inf
         # Events wait for the roster's lock alone, so they go on while the model runs.
-        self._roster_lock, self._board_lock = threading.Lock(), threading.Lock()
+        self._roster_lock, self._table_lock = threading.Lock(), threading.Lock()
 
     @classmethod
     def restore(
-        cls, snapshot: bytes, predictor: Predictor, *, stale_after_s: float | None = None
+        cls,
+        snapshot: bytes,
+        predictor: Predictor,
+        *,
+        clock: Callable[[], float] = wall_clock.time,
+        travel_times: TravelTimes | None = None,
+        stale_after_s: float | None = None,
     ) -> Self:
         """The fleet that made a snapshot, with its settings unless one is given, on any model."""
-        fleet = cls(predictor)
-        fleet._roster, fleet._asked_s = decode(snapshot)
+        fleet = cls(predictor, clock=clock, travel_times=travel_times)
+        fleet._roster, fleet._asked_s = decode(snapshot, predictor.info.area, fleet._clock_s())
         if stale_after_s is not None:
             stale_after_s = _setting("stale_after_s", stale_after_s, float)
             fleet._roster.rules = replace(fleet._roster.rules, stale_after_s=stale_after_s)
@@ -93,12 +98,12 @@ class Fleet:
 
     def snapshot(self) -> bytes:
         """All that the fleet knows, in a format that later releases will read."""
-        with self._roster_lock:
+        with self._holding():
             return encode(self._roster, self._asked_s)
 
     def __len__(self) -> int:
         """The cabs that had not expired at the latest query."""
-        with self._roster_lock:
+        with self._holding():
             return self._roster.count(self._asked_s)
 
     # Events
@@ -111,25 +116,34 @@ class Fleet:
         latitude: float,
         longitude: float,
         occupied: bool | None = None,
+        received_at: Instant | None = None,
     ) -> None:
-        """A position. With `occupied`, the meter's flag, fixes also start and end trips."""
-        roster, area = self._roster, self._predictor.info.area
+        """A position. With `occupied`, the meter's flag, fixes also start and end trips.
+
+        One that is dated over two minutes after `received_at`, the clock's time by default, is
+        dated then.
+        """
         with self._roster_lock:
-            # Nearly every event is a fix, so plain values skip the calls that check and tidy.
             try:
-                if (type(time) is float or type(time) is int) and 0 <= time <= LATEST_S:
-                    time_s = float(time)
-                else:
-                    time_s = required_seconds(time)
                 point = position(longitude=longitude, latitude=latitude)
                 flag = NO_FLAG if occupied is None else _flag(occupied)
-                if type(taxi_id) is not str or taxi_id not in roster.logs:
-                    taxi_id = _name(taxi_id)
-                log = roster.log_for(taxi_id, time_s, area)
+                self._report(taxi_id, time, received_at, point, flag)
             except InputError:
-                roster.refused += 1
+                self._roster.refused += 1
                 raise
-            log.add_fix(time_s, point, flag, area, roster.rules)
+
+    def meter(
+        self,
+        taxi_id: Id,
+        *,
+        time: Instant,
+        occupied: bool | None = None,
+        received_at: Instant | None = None,
+    ) -> None:
+        """A tracker's report with no position to trust: its flag is taken as a fix's would be."""
+        with self._event():
+            flag = NO_FLAG if occupied is None else _flag(occupied)
+            self._report(taxi_id, time, received_at, NOWHERE, flag)
 
     def trip_started(
         self,
@@ -165,11 +179,30 @@ class Fleet:
     def destination_known(
         self, taxi_id: Id, *, time: Instant, latitude: float, longitude: float
     ) -> None:
-        """Where the trip under way ends, or the one that an unavailable cab is about to start."""
+        """Where the trip under way ends, or the next one of a cab that is sent or unavailable."""
         with self._event():
             point = position(longitude=longitude, latitude=latitude)
             _check_destination(model_of(self._predictor), point)
             self._mark(taxi_id, time, duty.DESTINATION, detail=point)
+
+    def sent(
+        self, taxi_id: Id, *, time: Instant, job_id: Id, latitude: float, longitude: float
+    ) -> None:
+        """The cab has this job in place of any other, until its next trip starts."""
+        with self._event():
+            point = position(longitude=longitude, latitude=latitude)
+            refuse_swapped(np.array([point]), self._predictor.info.area)
+            self._mark(taxi_id, time, duty.SENT, _name(job_id, "job"), point)
+
+    def released(self, taxi_id: Id, *, time: Instant, job_id: Id) -> None:
+        """The job that it was sent to was declined or cancelled, or nobody was there."""
+        with self._event():
+            self._mark(taxi_id, time, duty.RELEASED, _name(job_id, "job"))
+
+    def off_duty(self, taxi_id: Id, *, time: Instant) -> None:
+        """The cab is offered no job until `available`, whatever its meter does."""
+        with self._event():
+            self._mark(taxi_id, time, duty.OFF_DUTY)
 
     def unavailable(self, taxi_id: Id, *, time: Instant) -> None:
         """The cab is offered no job until `available`, or until its own trip starts or ends."""
@@ -177,91 +210,97 @@ class Fleet:
             self._mark(taxi_id, time, duty.UNAVAILABLE)
 
     def available(self, taxi_id: Id, *, time: Instant) -> None:
-        """The cab may be offered jobs again. Unless it is on a trip, it is idle."""
+        """The cab has no job, and may be offered one. Unless it is on a trip, it is idle."""
         with self._event():
             self._mark(taxi_id, time, duty.AVAILABLE)
 
     # Queries
 
     def states(self, *, now: Instant) -> dict[str, str]:
-        """Each cab as "busy", "idle", "unavailable", "stale" or "unknown"."""
-        with self._looking(required_seconds(now)) as (board, scene):
-            names, states = board.names[scene.rows], _STATE_NAMES[scene.states]
-        return dict(zip(names.tolist(), states.tolist(), strict=True))
+        """Each cab's state, by taxi id."""
+        now_s = required_seconds(now)
+        with self._table_lock:
+            scene = (table := self._updated(now_s)).scene(now_s)
+            return dict(zip(table.names[scene.rows], _STATE_NAMES[scene.states], strict=True))
 
     def predict(self, *, now: Instant) -> Predictions:
-        """Answer every cab that is on a trip, from its fixes up to `now`, in order of taxi id."""
+        """An answer for each cab that is on a trip, in order of taxi id."""
         now_s = required_seconds(now)
-        with self._looking(now_s) as (board, scene):
-            return board.predictions(_on_rides(board, scene), now_s)
+        with self._table_lock:
+            table = self._updated(now_s)
+            return table.predictions(table.on_rides(table.present(now_s)), now_s)
 
     def forecast(self, *, now: Instant) -> Forecast:
         """`predict`, with dispatch queries that count from `now` and include the idle cabs."""
         now_s = required_seconds(now)
-        with self._looking(now_s) as (board, scene):
-            busy, idle = _on_rides(board, scene), scene.rows[scene.states == IDLE]
-            idle = idle[board.cabs["fix_s"][idle] > now_s - self._roster.rules.expire_after_s]
+        with self._table_lock:
+            scene = (table := self._updated(now_s)).scene(now_s)
+            busy, idle = table.on_rides(scene.rows), scene.rows[scene.states == IDLE]
+            is_offered, fix_s = table.facts["is_offered"], table.facts["fix_s"]
+            idle = idle[is_offered[idle] & (fix_s[idle] > now_s - table.rules.expire_after_s)]
+            watched_s = table.watched_s(scene.rows, now_s)
             return Forecast(
-                board.model,
-                board.predictions(busy, now_s),
-                board.distribution(busy),
+                table.model,
+                table.predictions(busy, now_s),
+                table.distribution(busy),
                 now_s=now_s,
-                idle_ids=board.names[idle],
-                idle_points=board.points(idle),
-                offered=board.cabs["state"][busy] != UNAVAILABLE,
+                idle_ids=table.names[idle],
+                idle_points=table.points(idle),
+                offered=is_offered[busy],
+                recent_pickups=partial(recent_pickups, table.histories.copy(), now_s - watched_s),
+                watched_s=watched_s,
             )
 
     def cabs(self, *, now: Instant) -> list[Cab]:
-        """Every cab with its state, position and prediction, in order of taxi id."""
-        now_s = required_seconds(now)
-        with self._looking(now_s) as (board, scene):
-            answers = iter(board.predictions(_on_rides(board, scene), now_s))
-            facts = board.cabs[["latitude", "longitude", "fix_s", "is_on_ride"]][scene.rows]
-            cabs = []
-            for row, state, fresh_s, (*fix, is_on_ride) in zip(
-                *(column.tolist() for column in (*scene, facts)), strict=True
-            ):
-                latitude, longitude, as_of = fix if fix[-1] > -inf else (None, None, None)
-                message = board.why_stale(row, now_s - fresh_s) if state == STALE else None
-                answer = next(answers) if is_on_ride else None
-                name = board.names[row]
-                cabs.append(Cab(name, STATES[state], latitude, longitude, as_of, message, answer))
-            return cabs
+        """Every cab with its state, position, prediction and job, in order of taxi id."""
+        return self._lineup(required_seconds(now)).timed(self._travel_times)
+
+    def cab(self, taxi_id: Id, *, now: Instant) -> Cab | None:
+        """One of `cabs`, with no work for the others."""
+        now_s, table = (
+            required_seconds(now),
+            CabTable(model_of(self._predictor), self._roster.rules),
+        )
+        with self._holding() as roster:
+            log = roster.logs.get(id_text(taxi_id) or "")
+        table.update([log] if log else [], now_s, self._roster_lock)
+        return next(iter(Lineup(table, now_s).timed(self._travel_times)), None)
 
     def trip(self, taxi_id: Id, *, now: Instant) -> Trip | None:
         """The trip that a cab is on, with its fixes up to `now`."""
-        now_s, rules = required_seconds(now), self._roster.rules
-        with self._roster_lock:
-            log = self._roster.logs.get(id_text(taxi_id) or "")
-            if log is None or log.latest_s(now_s) <= now_s - rules.expire_after_s:
+        now_s, model = required_seconds(now), model_of(self._predictor)
+        with self._holding() as roster:
+            log = roster.logs.get(id_text(taxi_id) or "")
+            if log is None or log.latest_s(now_s) <= now_s - roster.rules.expire_after_s:
                 return None
-            current = log.history(now_s, rules).duty
-            if current.ride is None:
+            _, history, rows, extras = Reporter(roster.area, roster.rules).read(log, now_s)
+            if history.duty.ride is None:
                 return None
-            fixes = log.track.rows(current.ride.start_s, now_s)
-            trip = current.ride.as_trip(log.name, *log.track.columns(fixes))
-        if model_of(self._predictor).takes_destinations:
-            trip.destination = current.destination
+            trip = history.duty.ride.as_trip(log.name, *log.track.columns(rows))
+        trip.destination = extras.destination if model.takes_destinations else None
         return trip
 
     def stats(self, *, now: Instant) -> FleetStats:
-        """Counts of cabs and events, and how the model does on the trips that ended last."""
+        """Counts of cabs and events, and how the model did on the latest trips and pickups."""
         now_s = required_seconds(now)
-        with self._looking(now_s) as (board, scene):
-            model, names = board.model, board.names[scene.rows].tolist()
-            rides = [board.rides[row] for row in scene.rows.tolist()]
+        lineup = self._lineup(now_s)
+        model, cabs = lineup.model, lineup.timed(self._travel_times)
         with self._roster_lock:
             taken, refused = self._roster.taken, self._roster.refused
-            ended = self._roster.latest_outcomes(now_s, model.spec.info.area)
+            ended, pickups = self._roster.finished(now_s)
+        rides = [each.ride for each in lineup.duties]
         rides += [outcome.ride for outcome in ended]
-        counts = np.bincount(scene.states, minlength=len(STATES)).tolist()
+        names = [cab.taxi_id for cab in cabs]
+        counts = Counter(word for cab in cabs for word in (cab.state, *cab.troubles))
         return FleetStats(
-            cabs=dict(zip(STATES, counts, strict=True)),
+            cabs={state: counts[state] for state in STATES},
+            troubles={trouble: counts[trouble] for trouble in TROUBLES},
             events_taken=taken,
             events_refused=refused,
             unknown_id_share=outcomes.unknown_id_share(model, names, filter(None, rides)),
             model_age_s=outcomes.model_age_s(model, now_s),
             **outcomes.scores(model, ended),
+            **outcomes.arrival_scores(pickups, promised_s(model, pickups, self._travel_times)),
         )
 
     @contextmanager
@@ -273,35 +312,65 @@ class Fleet:
                 self._roster.refused += 1
                 raise
 
-    def _mark(
-        self, taxi_id: Id, time: Instant, kind: int, trip_id: str | None = None, detail: Any = None
+    def _report(
+        self, taxi_id: Id, time: Instant, received_at: Instant | None, point: Point, flag: int
     ) -> None:
-        mark = Mark(required_seconds(time), kind, trip_id or "")
-        area = self._predictor.info.area
-        self._roster.log_for(_name(taxi_id), mark.time_s, area).add_mark(mark, detail)
+        """Nearly every event comes here, so plain values skip the calls that check and tidy."""
+        roster, clock_s = self._roster, self._clock()
+        if type(clock_s) is not float or not 0 <= clock_s <= LATEST_S:
+            clock_s = required_seconds(clock_s)
+        is_plain = (type(time) is float or type(time) is int) and 0 <= time <= LATEST_S
+        time_s = float(time) if is_plain else required_seconds(time)  # type: ignore[arg-type]
+        received_s = clock_s if received_at is None else required_seconds(received_at)
+        if type(taxi_id) is not str or taxi_id not in roster.logs:
+            taxi_id = _name(taxi_id)
+        if time_s > received_s + FAST_CLOCK_S:
+            # Without a time of receipt, this may be a stray in a replay, which the roster can tell.
+            log = roster.log_for(taxi_id, time_s if received_at is None else received_s, clock_s)
+            log.fast_clock, time_s = (received_s, time_s - received_s), received_s
+        else:
+            log = roster.log_for(taxi_id, time_s, clock_s)
+        if point is NOWHERE:
+            log.track.has_blanks = True
+        log.add_fix(time_s, point, flag, roster.area, roster.rules)
+
+    def _mark(
+        self, taxi_id: Id, time: Instant, kind: int, name: str | None = None, detail: Any = None
+    ) -> None:
+        time_s, clock_s = required_seconds(time), self._clock_s()
+        log = self._roster.log_for(_name(taxi_id), time_s, clock_s)
+        if log.fast_clock and time_s > clock_s + FAST_CLOCK_S:
+            # One that is as far ahead as the cab's fixes was dated by the same bad clock.
+            is_in_step = abs(time_s - clock_s - log.fast_clock[1]) <= FAST_CLOCK_S
+            time_s = clock_s if is_in_step else time_s
+        log.add_mark(Mark(time_s, kind, name or ""), detail)
+
+    def _clock_s(self) -> float:
+        return required_seconds(self._clock())
 
     @contextmanager
-    def _looking(self, now_s: float) -> Iterator[tuple[Board, Scene]]:
-        """The board, brought up to `now_s`, for the caller's use alone."""
-        roster, model = self._roster, model_of(self._predictor)
-        with self._board_lock:
-            # Should the update fail halfway, the next query starts afresh.
-            board, self._board = self._board, None
-            with self._roster_lock:
-                changed: set[CabLog] | None
-                changed, roster.changed, self._asked_s = roster.changed, set(), now_s
-                if board is None or changed is None or board.model is not model:
-                    board, changed = Board(model, roster.rules), set(roster.logs.values())
-                news = board.read(changed, now_s)
-            if news:
-                board.predict(news)
-            self._board = board
-            yield board, board.scene(now_s)
+    def _holding(self) -> Iterator[Roster]:
+        with self._roster_lock:
+            self._roster.sweep(self._clock_s())
+            yield self._roster
 
+    def _lineup(self, now_s: float) -> Lineup:
+        with self._table_lock:
+            return Lineup(self._updated(now_s), now_s)
 
-def _on_rides(board: Board, scene: Scene) -> Ints:
-    rows: Ints = scene.rows[board.cabs["is_on_ride"][scene.rows]]
-    return rows
+    def _updated(self, now_s: float) -> CabTable:
+        """The table, brought up to `now_s`. The caller holds its lock."""
+        model = model_of(self._predictor)
+        # Should the update fail halfway, the next query starts afresh.
+        table, self._table = self._table, None
+        with self._roster_lock:
+            (roster := self._roster).sweep(self._clock_s())
+            changed, roster.changed, self._asked_s = roster.changed, set(), now_s
+            if table is None or changed is None or table.model is not model:
+                table, changed = CabTable(model, roster.rules), set(roster.logs.values())
+        table.update(changed, now_s, self._roster_lock)
+        self._table = table
+        return table
 
 
 def _setting(name: str, value: Any, kind: type[_Number]) -> _Number:
@@ -311,9 +380,9 @@ def _setting(name: str, value: Any, kind: type[_Number]) -> _Number:
         raise InputError(f"{name} must be a plain number, not {value!r:.40}") from None
 
 
-def _name(taxi_id: Id) -> str:
-    if (name := id_text(taxi_id)) is None:
-        raise InputError("an event needs a taxi id")
+def _name(given: Id, of: str = "taxi") -> str:
+    if (name := id_text(given)) is None:
+        raise InputError(f"the event needs a {of} id")
     return name
 
 

@@ -1,10 +1,11 @@
-"""Trips that have ended, kept to score the model on, and the figures of `Fleet.stats`."""
+"""Trips that have ended and jobs that were met, and the figures of `Fleet.stats`."""
 
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +13,20 @@ import numpy as np
 from ..core.arrays import Bools, Floats
 from ..core.clock import time_zone
 from ..core.fix_order import Point
-from ..core.geo import haversine_km
+from ..core.geo import apart_km, haversine_km
 from ..core.ids import UNKNOWN_ROW
 from ..core.predictions import points_of
 from ..core.trips import Trip
 from ..engine.loop import Trace
 from ..engine.model import Model
 from .cab_log import CabLog
-from .duty import EndedRide, Ride, doubt_about
+from .doubts import lost_end
+from .duty import Errand, Ride
 from .rules import Rules
 
-MAX_OUTCOMES = 1000
+MAX_OUTCOMES, MAX_PICKUPS = 1000, 200
+_AT_PICKUP_KM = 0.05
+_NEAR_PICKUP_KM = 0.5  # A trip that starts further off is some other fare.
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class FleetStats:
     """How a fleet and its model are doing. What is not known is None."""
 
     cabs: dict[str, int]
+    troubles: dict[str, int]
     events_taken: int
     events_refused: int
     unknown_id_share: dict[str, float]
@@ -39,6 +44,9 @@ class FleetStats:
     median_error_m: float | None = None
     radius_coverage: float | None = None
     band_coverage: float | None = None
+    pickups_scored: int = 0
+    arrival_error_s: float | None = None
+    arrival_coverage: float | None = None
 
 
 class Outcome(NamedTuple):
@@ -46,29 +54,54 @@ class Outcome(NamedTuple):
 
     end_s: float
     taxi_id: str
+    heard_s: float
     ride: Ride
     end: Point
     times: Floats
     points: Floats
 
 
-def outcome_of(log: CabLog, ended: EndedRide, rules: Rules, trace: Trace) -> Outcome | None:
+class Pickup(NamedTuple):
+    """A cab's drive to a job."""
+
+    met_s: float
+    taxi_id: str
+    heard_s: float
+    set_out_s: float
+    origin: Point
+    point: Point
+
+
+def outcome_of(log: CabLog, ride: Ride, end_s: float, rules: Rules, trace: Trace) -> Outcome | None:
     """None if the trip's true end is in doubt."""
-    (ride, end_s), track = ended, log.track
+    track = log.track
     rows = track.rows(ride.start_s, end_s)
-    if len(rows) < 2 or doubt_about(ride, track, rows):
+    times, points = track.columns(rows)
+    if len(times) < 2 or lost_end(ride, track, rows, trace):
         return None
-    fix_s, longitude, latitude = track.last_believed(rows.stop, trace, rules.stale_after_s)
-    if end_s - fix_s > rules.stale_after_s:
+    if isnan((end := track.believed_at(end_s, trace, rules.stale_after_s))[0]):
         return None
     # As good as random, but the same whenever it is asked.
     draw = zlib.crc32(ascii((log.name, ride.start_s)).encode())
-    seen = rows[: 1 + draw % (len(rows) - 1)]
-    return Outcome(end_s, log.name, ride, (longitude, latitude), *track.columns(seen))
+    seen = slice(1 + draw % (len(times) - 1))
+    return Outcome(end_s, log.name, log.heard_s, ride, end, times[seen].copy(), points[seen].copy())
 
 
-def latest(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    return sorted(outcomes, key=lambda outcome: outcome[:2])[-MAX_OUTCOMES:]
+def pickup_of(
+    log: CabLog, errand: Errand, start_s: float, rules: Rules, trace: Trace
+) -> Pickup | None:
+    """The drive ends when the cab is there, as a booked passenger may come much later."""
+    track, set_out_s, within_s = log.track, errand.set_out_s, rules.stale_after_s
+    origin = track.believed_at(set_out_s, trace, within_s)
+    boarded = track.believed_at(start_s, trace, within_s)
+    if isnan(origin[0]) or not apart_km(boarded, errand.pickup) <= _NEAR_PICKUP_KM:
+        return None
+    fixes = track.believed(track.rows(set_out_s, start_s), trace)
+    there_s = fixes[haversine_km(fixes[:, :2], np.array(errand.pickup)) <= _AT_PICKUP_KM, 2]
+    met_s = there_s.min(initial=start_s).item()
+    if met_s == set_out_s:
+        return None
+    return Pickup(met_s, log.name, log.heard_s, set_out_s, origin, errand.pickup)
 
 
 def scores(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -97,6 +130,19 @@ def scores(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         figures["radius_coverage"] = mean(errors_m <= answers.radius_m)
         figures["band_coverage"] = mean(in_band)
     return figures
+
+
+def arrival_scores(pickups: Sequence[Pickup], bands_s: Floats) -> dict[str, Any]:
+    """`bands_s` has the low, median and high time of each drive, as they stood when it began."""
+    if not (ok := ~np.isnan(bands_s[:, 1])).any():
+        return {}
+    low_s, median_s, high_s = bands_s[ok].T
+    took_s = np.array([pickup.met_s - pickup.set_out_s for pickup in pickups])[ok]
+    return {
+        "pickups_scored": len(took_s),
+        "arrival_error_s": float(np.median(np.abs(took_s - median_s))),
+        "arrival_coverage": float(np.mean((low_s <= took_s) & (took_s <= high_s))),
+    }
 
 
 def unknown_id_share(

@@ -1,198 +1,182 @@
 """Every cab's log, and the one place where anything is discarded.
 
-Events come in rounds, each ending in a sweep. A round is a count of events, so what is discarded
-depends on the events alone: never on a query, or on the host's clock.
+A cab's own events trim its log, and the clock alone retires it: no cab has a say about another.
 """
 
-import heapq
-from bisect import bisect_right
-from itertools import islice
+from collections.abc import Iterable
+from heapq import nlargest, nsmallest
 from math import inf
-from operator import attrgetter
-from statistics import median_high, median_low
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 from ..core.errors import InputError
 from ..core.geo import Area
 from ..core.trips import MAX_FIXES
 from ..engine.loop import Trace
-from .cab_log import CabLog
-from .duty import Duty
-from .outcomes import MAX_OUTCOMES, Outcome, latest, outcome_of
+from .cab_log import CabLog, History
+from .duty import DESTINATION, SENT, START, Duty
+from .outcomes import MAX_OUTCOMES, MAX_PICKUPS, Outcome, Pickup, outcome_of, pickup_of
 from .rules import Rules
-from .track import NO_FLAG
+from .track import LONGEST_RIDE_S, NO_FLAG
 
-_SHORTEST_ROUND, _ROUND_PER_CAB = 4096, 64
-# A new cab takes far more memory than an event, so it counts as many, once a round is under way.
-_NEW_CAB_EVENTS, _UNDER_WAY_EVENTS = 128, 1024
+FAST_CLOCK_S = 120.0  # An event that is dated further ahead of its receipt is not on time.
 
-_FEWEST_WITNESSES, _WITNESS_FIXES = 5, 3
-_FAR_AHEAD_S, _WILDLY_AHEAD_S = 86_400.0, 365 * 86_400.0
-_SEARCHED_FOR_ROOM = 128  # Each sweep puts the quietest cabs first, and a refusal must be cheap.
+_TRIM_EVERY, _WITNESSES = 128, 32  # Of a cab's events. The last few tell its own time.
+_SWEEP_EVERY_S = 600.0
+_MAX_MARKS = 1024
+_PERSONAL = (START, SENT, DESTINATION)
+_DAY_S = 86_400.0
+_SCORED_FOR_S, _REST_S = _DAY_S / 2, 7 * _DAY_S
 
-_REST_S = 7 * 86_400.0
-_FEWEST_RESTING, _RESTING_PER_CAB = 2000, 10
-
-
-class _Cap(NamedTuple):
-    fixes: int
-    marks: int
+_Row = TypeVar("_Row", bound=tuple[Any, ...])
 
 
-_IN_STEP = _Cap(MAX_FIXES, 1024)
-_PERHAPS_AHEAD = _Cap(4096, 256)  # Enough for a trip, should the clock be what is wrong.
-_SURELY_AHEAD = _Cap(16, 16)
+class Resting(NamedTuple):
+    """How a retired cab stood, in case it comes back."""
 
-
-class _Clock(NamedTuple):
-    """What most cabs agree on."""
-
-    passed_s: float  # This time has surely passed.
-    perhaps_ahead_s: float
-    surely_ahead_s: float
+    heard_s: float
+    duty: Duty
 
 
 class Roster:
     """Its user holds the lock."""
 
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
+    def __init__(self, rules: Rules, area: Area) -> None:
+        self.rules, self.area, self._trace = rules, area, Trace(area, 1)
         self.logs: dict[str, CabLog] = {}
-        self.resting: dict[str, Duty] = {}  # How expired cabs stood, in case they come back.
-        self.outcomes: list[Outcome] = []  # Of the trips whose events have been discarded.
+        self.resting: dict[str, Resting] = {}
+        # Of the events that have been discarded.
+        self.outcomes: list[Outcome] = []
+        self.pickups: list[Pickup] = []
         self.taken = self.refused = 0
-        self.round_began, self.round_ends = 0, _SHORTEST_ROUND
-        # The cabs with news since the board last looked, or None if that is all of them.
+        # The cabs with news since the table last looked, or None if that is all of them.
         self.changed: set[CabLog] | None = None
+        self._swept_s = self._room_at_s = -inf
 
-    def log_for(self, name: str, time_s: float, area: Area) -> CabLog:
+    def log_for(self, name: str, time_s: float, clock_s: float) -> CabLog:
         """The log that an event goes into. This counts the event as taken."""
-        if self.taken >= self.round_ends:
-            self._sweep(Trace(area, 1))
-        log = self.logs.get(name) or self._admit(name, time_s)
-        if time_s < log.said_earliest_s or log.heard_at <= self.round_began:
+        if not 0 <= clock_s - self._swept_s < _SWEEP_EVERY_S:
+            self.sweep(clock_s)
+        log = self.logs.get(name) or self._admit(name, clock_s)
+        expire_after_s = self.rules.expire_after_s
+        if log.untrimmed >= _TRIM_EVERY or log.heard_s - log.trimmed_s > expire_after_s:
+            self._trim(log)
+        if time_s > clock_s + FAST_CLOCK_S:  # It tells the time only of a cab that was up to date.
+            time_s = clock_s if log.said_s > clock_s - 2 * expire_after_s else log.said_s
+        if time_s < log.said_earliest_s or not log.untrimmed % _WITNESSES:
             log.said_earliest_s = time_s
-        log.heard_at = self.taken = self.taken + 1
-        log.said_s = time_s
+        log.heard_s, log.said_s = clock_s, time_s
+        log.untrimmed += 1
+        self.taken += 1
         if self.changed is not None:
             self.changed.add(log)
         return log
 
+    def sweep(self, clock_s: float) -> None:
+        """Once in each of the clock's periods, with the same result whoever calls it first."""
+        if (swept_s := clock_s - clock_s % _SWEEP_EVERY_S) == self._swept_s:
+            return
+        self._swept_s = swept_s
+        self._retire(swept_s - 2 * self.rules.expire_after_s)
+        self.outcomes = [each for each in self.outcomes if each.heard_s > swept_s - _SCORED_FOR_S]
+        self.pickups = [each for each in self.pickups if each.heard_s > swept_s - _SCORED_FOR_S]
+        kept = (
+            (name, rest)
+            for name, rest in self.resting.items()
+            if rest.duty.is_off_duty or rest.heard_s > swept_s - _REST_S
+        )
+        self.resting = dict(nlargest(self.rules.max_cabs, kept, key=lambda pair: pair[1].heard_s))
+
     def count(self, now_s: float) -> int:
         """The cabs that have not expired. A stray time far ahead keeps no silent cab counted."""
         expired_s = now_s - self.rules.expire_after_s
-        heard_s = (log.latest_s(now_s + _FAR_AHEAD_S) for log in self.logs.values())
+        heard_s = (log.latest_s(now_s + _DAY_S) for log in self.logs.values())
         return sum(not -inf < time_s <= expired_s for time_s in heard_s)
 
-    def latest_outcomes(self, now_s: float, area: Area) -> list[Outcome]:
-        rules, trace = self.rules, Trace(area, 1)
-        held = (
-            (log, ended) for log in self.logs.values() for ended in log.history(now_s, rules).ended
-        )
-        newest = heapq.nlargest(MAX_OUTCOMES, held, key=lambda pair: (pair[1].end_s, pair[0].name))
-        found = [*self.outcomes, *(outcome_of(*pair, rules, trace) for pair in newest)]
-        return latest(outcome for outcome in found if outcome and outcome.end_s <= now_s)
+    def finished(self, now_s: float) -> tuple[list[Outcome], list[Pickup]]:
+        """The latest trips to end and jobs to be met, up to `now_s`."""
+        held = ((log, log.history(now_s, self.rules)) for log in self.logs.values())
+        outcomes, pickups = self._finished(held)
+        outcomes += (each for each in self.outcomes if each.end_s <= now_s)
+        pickups += (each for each in self.pickups if each.met_s <= now_s)
+        return _latest(outcomes, MAX_OUTCOMES), _latest(pickups, MAX_PICKUPS)
 
-    def _admit(self, name: str, time_s: float) -> CabLog:
-        if len(self.logs) >= self.rules.max_cabs:
-            # A fleet full of cabs that have gone would get no more events, and so no more sweeps.
-            quietest = islice(self.logs.values(), _SEARCHED_FOR_ROOM)
-            gone = next((log for log in quietest if self._has_gone(log, time_s)), None)
-            if gone is None:
-                raise InputError(f"the fleet is full: it holds {self.rules.max_cabs:,} cabs")
-            del self.logs[gone.name]
-            self.changed = None
-        self.round_ends = max(
-            self.round_ends - _NEW_CAB_EVENTS, self.round_began + _UNDER_WAY_EVENTS
-        )
-        log = self.logs[name] = CabLog(name, self.resting.pop(name, Duty()))
+    def _finished(
+        self, held: Iterable[tuple[CabLog, History]]
+    ) -> tuple[list[Outcome], list[Pickup]]:
+        ended, met = [], []
+        for log, history in held:
+            ended += [(end_s, log.name, log, ride) for ride, end_s in history.ended]
+            met += [(start_s, log.name, log, errand) for errand, start_s in history.met]
+        outcomes = [
+            outcome_of(log, ride, end_s, self.rules, self._trace)
+            for end_s, _, log, ride in _latest(ended, MAX_OUTCOMES)
+        ]
+        pickups = [
+            pickup_of(log, errand, start_s, self.rules, self._trace)
+            for start_s, _, log, errand in _latest(met, MAX_PICKUPS)
+        ]
+        return list(filter(None, outcomes)), list(filter(None, pickups))
+
+    def _admit(self, name: str, clock_s: float) -> CabLog:
+        rules = self.rules
+        if len(self.logs) >= rules.max_cabs and clock_s >= self._room_at_s:
+            self._retire(clock_s - rules.expire_after_s)
+            quiet_since_s = min((log.heard_s for log in self.logs.values()), default=clock_s)
+            self._room_at_s = quiet_since_s + rules.expire_after_s  # Keeps a refusal cheap.
+        if len(self.logs) >= rules.max_cabs:
+            raise InputError(f"the fleet is full: it holds {rules.max_cabs:,} cabs")
+        rest = self.resting.pop(name, None)
+        log = self.logs[name] = CabLog(name, rest.duty if rest else Duty(), clock_s)
         return log
 
-    def _has_gone(self, log: CabLog, time_s: float) -> bool:
-        """By the word of one new cab, whose time may be wild."""
-        silent_s = time_s - log.said_s
-        if len(log.track) < _WITNESS_FIXES:  # It is as likely to be the wild one.
-            return abs(silent_s) > self.rules.expire_after_s
-        return 0 < silent_s - self.rules.expire_after_s < _WILDLY_AHEAD_S
+    def _trim(self, log: CabLog) -> None:
+        """Keep `expire_after_s` of events, and the ride or the job that is under way."""
+        rules, track = self.rules, log.track
+        # One event's time may be wild, unless the clock agrees with it.
+        is_live = log.said_s > log.heard_s - rules.expire_after_s
+        own_s = log.said_s if is_live else log.said_earliest_s
+        log.trimmed_s, log.untrimmed = log.heard_s, 0
 
-    def _sweep(self, trace: Trace) -> None:
-        logs = sorted(self.logs.values(), key=attrgetter("heard_at"))
-        clock, expire_after_s = self._clock(logs), self.rules.expire_after_s
-        expired_s, ahead_s = clock.passed_s - 2 * expire_after_s, clock.surely_ahead_s
-
-        self.logs, in_step = {}, 0
-        for log in logs:
-            if log.latest_s(ahead_s) > expired_s:
-                in_step += 1
-            elif log.heard_at <= self.round_began:
-                self._retire(log, expired_s, trace)
-                continue
-            self.logs[log.name] = log
-            # A cab's own word counts too, so that no error of the others costs it its trip.
-            until_s = min(clock.passed_s, log.said_earliest_s) - expire_after_s
-            if log.earliest_s() <= until_s and not until_s < log.origin.since_s <= ahead_s:
-                self._settle(log, until_s, trace)
-            _cap(log, max(ahead_s, log.said_s + _FAR_AHEAD_S), inf, _SURELY_AHEAD)
-            _cap(log, clock.perhaps_ahead_s, inf, _PERHAPS_AHEAD)
-            _cap(log, -inf, clock.perhaps_ahead_s, _IN_STEP)
-            log.forget_history()
-
-        self.outcomes = latest(outcome for outcome in self.outcomes if outcome.end_s <= ahead_s)
-        forgotten_s = clock.passed_s - _REST_S
-        rested = [(name, duty) for name, duty in self.resting.items() if duty.since_s > forgotten_s]
-        self.resting = dict(rested[-max(_FEWEST_RESTING, _RESTING_PER_CAB * in_step) :])
-        self.round_began = self.taken
-        self.round_ends = self.taken + max(_SHORTEST_ROUND, _ROUND_PER_CAB * in_step)
-        self.changed = None
-
-    def _clock(self, logs: list[CabLog]) -> _Clock:
-        """The witnesses are the cabs with a track that were heard in this round, or the last few.
-
-        Each median errs on the side of keeping, so that of two cabs neither decides.
-        """
-        if len(logs) < 2:
-            return _Clock(-inf, inf, inf)
-        has_track = [log for log in logs if len(log.track) >= _WITNESS_FIXES]
-        candidates = [log for log in logs if len(log.track) < _WITNESS_FIXES] + has_track
-        count = max(_FEWEST_WITNESSES, sum(log.heard_at > self.round_began for log in has_track))
-        earliest_s = [log.said_earliest_s for log in candidates[-count:]]
-        last_s = median_high(log.said_s for log in candidates[-count:])
-        return _Clock(
-            median_low(earliest_s), median_high(earliest_s) + _FAR_AHEAD_S, last_s + _FAR_AHEAD_S
-        )
-
-    def _settle(self, log: CabLog, until_s: float, trace: Trace) -> None:
-        """Put the duty that they led to in place of a cab's events up to `until_s`."""
-        self._fold(log, until_s, trace)
-        needed_s = until_s - self.rules.stale_after_s
-        if log.origin.ride:
-            needed_s = min(needed_s, log.origin.ride.start_s)
+        if (until_s := own_s - rules.expire_after_s) >= log.origin.since_s:
+            self._fold(log, until_s)
+        (duty := log.origin).forget_people(own_s - LONGEST_RIDE_S)
+        needed_s = min(until_s, duty.errand.sent_s if duty.errand else inf) - rules.stale_after_s
+        needed_s = min(needed_s, duty.ride.start_s if duty.ride else inf)
         # One more stays, to show how long a silence has lasted.
-        log.track.drop(0, log.track.rows(needed_s, until_s).start - 1)
+        track.drop(0, max(track.rows(needed_s, until_s).start - 1, len(track) - MAX_FIXES))
 
-    def _retire(self, log: CabLog, until_s: float, trace: Trace) -> None:
-        self._fold(log, until_s, trace)
-        duty = log.origin
-        duty.lose_track()
-        duty.flag = NO_FLAG
-        if duty.is_known or duty.is_unavailable:
-            duty.since_s = log.latest_s(until_s)
-            self.resting[log.name] = duty
+        ahead_s = log.heard_s + rules.expire_after_s
+        marks = [
+            mark
+            for mark in log.marks
+            if until_s < mark.time_s and (mark.time_s < ahead_s or mark.kind not in _PERSONAL)
+        ]
+        if len(marks) > _MAX_MARKS:
+            marks = nsmallest(_MAX_MARKS, marks, key=lambda mark: abs(mark.time_s - own_s))
+        log.keep_marks(marks)
 
-    def _fold(self, log: CabLog, until_s: float, trace: Trace) -> None:
-        history = log.replay(until_s, self.rules, seen_until_s=inf)
-        self.outcomes += filter(
-            None, (outcome_of(log, ended, self.rules, trace) for ended in history.ended)
-        )
-        log.origin = history.duty
-        log.marks = {mark: detail for mark, detail in log.marks.items() if mark.time_s > until_s}
+    def _retire(self, silent_since_s: float) -> None:
+        for log in [log for log in self.logs.values() if log.heard_s <= silent_since_s]:
+            del self.logs[log.name]
+            self.changed = None
+            last_s = max(log.latest_s(log.heard_s + FAST_CLOCK_S), log.origin.since_s)
+            self._fold(log, last_s)
+            duty = log.origin
+            duty.lose_track()
+            if duty.is_known or duty.is_unavailable or duty.is_off_duty:
+                duty.since_s, duty.destination, duty.flag = last_s, None, NO_FLAG
+                self.resting[log.name] = Resting(log.heard_s, duty)
+
+    def _fold(self, log: CabLog, until_s: float) -> None:
+        outcomes, pickups = self._finished([(log, log.fold(until_s, self.rules))])
+        self.outcomes += outcomes
+        self.pickups += pickups
+        if len(self.outcomes) > 2 * MAX_OUTCOMES or len(self.pickups) > 2 * MAX_PICKUPS:
+            self.outcomes = _latest(self.outcomes, MAX_OUTCOMES)
+            self.pickups = _latest(self.pickups, MAX_PICKUPS)
 
 
-def _cap(log: CabLog, after_s: float, until_s: float, cap: _Cap) -> None:
-    """Of a cab's events between two times, keep only the latest."""
-    if len(times := log.track.times) > cap.fixes:
-        log.track.drop(bisect_right(times, after_s), bisect_right(times, until_s) - cap.fixes)
-    if len(log.marks) > cap.marks:
-        between = sorted(mark for mark in log.marks if after_s < mark.time_s <= until_s)
-        for mark in between[: -cap.marks]:
-            del log.marks[mark]
+def _latest(rows: Iterable[_Row], count: int) -> list[_Row]:
+    """Each begins with its time and its cab."""
+    return sorted(rows, key=itemgetter(0, 1))[-count:]

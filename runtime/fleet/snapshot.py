@@ -1,4 +1,4 @@
-"""A fleet as bytes. docs/fleet.md specifies the format, and every later release must read it."""
+"""A fleet as bytes. docs/formats.md specifies the format, and every later release must read it."""
 
 import json
 import struct
@@ -12,26 +12,31 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
+from ..core.geo import Area
+from . import duty as kinds
 from .cab_log import CabLog
-from .duty import AVAILABLE, DESTINATION, END, START, UNAVAILABLE, Duty, Mark, Ride
-from .outcomes import Outcome
-from .roster import Roster
+from .duty import Duty, Errand, Mark, Ride
+from .outcomes import Outcome, Pickup
+from .roster import Resting, Roster
 from .rules import Rules
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MAGIC = b"DROPOFF FLEET\n"
 _HEAD = struct.Struct(f"<{len(_MAGIC)}sHIQ")  # With the version, the CRC and the JSON's length.
 _FLOAT = np.dtype("<f8")
 _KINDS = {
-    "trip_started": START,
-    "trip_ended": END,
-    "destination_known": DESTINATION,
-    "unavailable": UNAVAILABLE,
-    "available": AVAILABLE,
+    "trip_started": kinds.START,
+    "trip_ended": kinds.END,
+    "destination_known": kinds.DESTINATION,
+    "unavailable": kinds.UNAVAILABLE,
+    "available": kinds.AVAILABLE,
+    "sent": kinds.SENT,
+    "released": kinds.RELEASED,
+    "off_duty": kinds.OFF_DUTY,
 }
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
-_COUNTS = ("taken", "refused", "round_began", "round_ends")
+_BLANK_DUTY = asdict(Duty())
 
 
 def encode(roster: Roster, asked_s: float) -> bytes:
@@ -39,11 +44,14 @@ def encode(roster: Roster, asked_s: float) -> bytes:
     logs, outcomes = roster.logs.values(), roster.outcomes
     index = {
         "settings": asdict(roster.rules),
-        "events": {name: getattr(roster, name) for name in _COUNTS},
-        "asked_s": _time(asked_s),
+        "events": {"taken": roster.taken, "refused": roster.refused},
+        "asked_s": None if asked_s == -inf else asked_s,
         "cabs": [_cab_entry(log) for log in logs],
-        "resting": {name: _duty_entry(duty) for name, duty in roster.resting.items()},
+        "resting": {
+            name: (rest.heard_s, _duty_entry(rest.duty)) for name, rest in roster.resting.items()
+        },
         "outcomes": [_outcome_entry(outcome) for outcome in outcomes],
+        "pickups": [pickup._asdict() for pickup in roster.pickups],
     }
     text = json.dumps(index, separators=(",", ":")).encode()
     traces: list[Any] = [*(log.track for log in logs), *outcomes]
@@ -59,15 +67,15 @@ def encode(roster: Roster, asked_s: float) -> bytes:
     return b"".join([_HEAD.pack(_MAGIC, FORMAT_VERSION, crc, len(text)), *parts])
 
 
-def decode(data: bytes) -> tuple[Roster, float]:
+def decode(data: bytes, area: Area, clock_s: float) -> tuple[Roster, float]:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise InputError(f"a snapshot is bytes, not {type(data).__name__}")
     if len(data) < _HEAD.size or data[: len(_MAGIC)] != _MAGIC:
         raise InputError("these bytes are not a snapshot of a fleet")
     _, version, crc, text_bytes = _HEAD.unpack_from(data)
-    if version != FORMAT_VERSION:
+    if not 0 < version <= FORMAT_VERSION:
         raise InputError(
-            f"the snapshot has format {version}, and this Dropoff reads format {FORMAT_VERSION}: "
+            f"the snapshot has format {version}, and this Dropoff reads up to {FORMAT_VERSION}: "
             "upgrade Dropoff"
         )
     body = memoryview(data)[_HEAD.size :]
@@ -75,16 +83,32 @@ def decode(data: bytes) -> tuple[Roster, float]:
         raise InputError("the snapshot is damaged or cut short: it does not match its checksum")
     try:
         index = json.loads(bytes(body[:text_bytes]))
-        return _roster(index, body[text_bytes:]), _seconds(index["asked_s"])
+        if version == 1:
+            _upgrade(index, clock_s)
+        asked_s = -inf if index["asked_s"] is None else index["asked_s"]
+        return _roster(index, body[text_bytes:], area), asked_s
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"the snapshot is damaged ({error!r:.80})") from None
 
 
-def _roster(index: dict[str, Any], fixes: memoryview) -> Roster:
-    roster = Roster(Rules(**index["settings"]))
-    for name in _COUNTS:
-        setattr(roster, name, index["events"][name])
-    roster.resting = {name: _duty(entry) for name, entry in index["resting"].items()}
+def _upgrade(index: dict[str, Any], clock_s: float) -> None:
+    """Format 1 knew no clock, so all that it holds counts as heard now."""
+    for duty in [*(cab["origin"] for cab in index["cabs"]), *index["resting"].values()]:
+        duty["destination_s"] = duty["since_s"]
+    for cab in index["cabs"]:
+        cab.update(heard_s=clock_s, trimmed_s=clock_s, untrimmed=0, fast_clock=None)
+    for outcome in index["outcomes"]:
+        outcome["heard_s"] = clock_s
+    index["resting"] = {name: (clock_s, duty) for name, duty in index["resting"].items()}
+    index["pickups"] = []
+
+
+def _roster(index: dict[str, Any], fixes: memoryview, area: Area) -> Roster:
+    roster = Roster(Rules(**index["settings"]), area)
+    roster.taken, roster.refused = index["events"]["taken"], index["events"]["refused"]
+    for name, (heard_s, entry) in index["resting"].items():
+        roster.resting[name] = Resting(heard_s, _duty(entry))
+    roster.pickups = [Pickup(**_with_pairs(entry)) for entry in index["pickups"]]
 
     total = sum(entry["fixes"] for entry in index["cabs"] + index["outcomes"])
     floats = np.frombuffer(fixes, _FLOAT, 3 * total)
@@ -100,62 +124,57 @@ def _roster(index: dict[str, Any], fixes: memoryview) -> Roster:
         log = roster.logs[entry["taxi_id"]] = _cab(entry)
         log.track.times, log.track.points = (array("d", a.tobytes()) for a in next_trace(entry))
         log.track.flags = bytearray(flags[rows])
+        log.track.has_blanks = bool(np.isnan(points[rows]).any())
     for entry in index["outcomes"]:
-        ride, end = Ride(**entry["ride"]), tuple(entry["end"])
-        roster.outcomes.append(
-            Outcome(entry["end_s"], entry["taxi_id"], ride, end, *next_trace(entry))
-        )
+        head = entry["end_s"], entry["taxi_id"], entry["heard_s"], Ride(**entry["ride"])
+        roster.outcomes.append(Outcome(*head, tuple(entry["end"]), *next_trace(entry)))
     return roster
 
 
 def _cab_entry(log: CabLog) -> dict[str, Any]:
     return {
         "taxi_id": log.name,
-        "heard_at": log.heard_at,
-        "said_s": log.said_s,
-        "said_earliest_s": log.said_earliest_s,
+        **{name: getattr(log, name) for name in CabLog.NOTES},
         "origin": _duty_entry(log.origin),
         "marks": [
-            (time_s, _KIND_NAMES[kind], trip_id, detail)
-            for (time_s, kind, trip_id), detail in log.marks.items()
+            (time_s, _KIND_NAMES[kind], name, detail)
+            for (time_s, kind, name), detail in log.marks.items()
         ],
         "fixes": len(log.track),
     }
 
 
 def _cab(entry: dict[str, Any]) -> CabLog:
-    log = CabLog(entry["taxi_id"], _duty(entry["origin"]))
-    log.heard_at, log.said_s = entry["heard_at"], entry["said_s"]
-    log.said_earliest_s = entry["said_earliest_s"]
-    for time_s, kind_name, trip_id, detail in entry["marks"]:
-        mark = Mark(time_s, _KINDS[kind_name], trip_id)
-        log.marks[mark] = tuple(detail) if mark.kind == DESTINATION else detail
+    log = CabLog(entry["taxi_id"], _duty(entry["origin"]), entry["heard_s"])
+    for name in CabLog.NOTES:
+        setattr(log, name, _as_pair(entry[name]))
+    for time_s, kind_name, name, detail in entry["marks"]:
+        log.marks[Mark(time_s, _KINDS[kind_name], name)] = _as_pair(detail)
     return log
 
 
 def _duty_entry(duty: Duty) -> dict[str, Any]:
+    """Only what differs from a new cab's."""
+    values = ((name, getattr(duty, name)) for name in _BLANK_DUTY)
     return {
-        "since_s": _time(duty.since_s),
-        "marked_s": _time(duty.marked_s),
-        "ride": duty.ride and duty.ride._asdict(),
-        "destination": duty.destination,
-        "is_known": duty.is_known,
-        "is_unavailable": duty.is_unavailable,
-        "flag": duty.flag,
+        name: value._asdict() if isinstance(value, Ride | Errand) else value
+        for name, value in values
+        if value != _BLANK_DUTY[name]
     }
 
 
 def _duty(entry: dict[str, Any]) -> Duty:
-    duty = Duty(**entry)
-    duty.since_s, duty.marked_s = _seconds(entry["since_s"]), _seconds(entry["marked_s"])
-    duty.ride = entry["ride"] and Ride(**entry["ride"])
-    duty.destination = entry["destination"] and tuple(entry["destination"])
-    return duty
+    given = {name: value for name, value in _with_pairs(entry).items() if value is not None}
+    for name, kind in (("ride", Ride), ("errand", Errand)):
+        if name in given:
+            given[name] = kind(**_with_pairs(given[name]))
+    return Duty(**given)
 
 
 def _outcome_entry(outcome: Outcome) -> dict[str, Any]:
     return {
         "taxi_id": outcome.taxi_id,
+        "heard_s": outcome.heard_s,
         "ride": outcome.ride._asdict(),
         "end_s": outcome.end_s,
         "end": outcome.end,
@@ -163,9 +182,10 @@ def _outcome_entry(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _time(seconds: float) -> float | None:
-    return None if seconds == -inf else seconds
+def _with_pairs(entry: dict[str, Any]) -> dict[str, Any]:
+    return {name: _as_pair(value) for name, value in entry.items()}
 
 
-def _seconds(time: float | None) -> float:
-    return -inf if time is None else time
+def _as_pair(value: Any) -> Any:
+    """JSON has no tuples."""
+    return tuple(value) if isinstance(value, list) else value

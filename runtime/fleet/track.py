@@ -2,14 +2,13 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from itertools import product
-from math import inf, nan
+from math import inf, isnan, nan
 
 import numpy as np
 
 from ..core.arrays import Floats
 from ..core.fix_order import Point, standing_point
-from ..core.geo import Area, apart_km
+from ..core.geo import Area
 from ..core.trips import MAX_FIXES
 from ..engine.loop import Trace
 
@@ -17,21 +16,23 @@ from ..engine.loop import Trace
 NO_FLAG, VACANT, HIRED = range(3)
 
 Fix = tuple[float, float, float]  # Time, longitude and latitude.
-NO_FIX: Fix = (-inf, nan, nan)
+NOWHERE: Point = (nan, nan)
+NO_FIX: Fix = (-inf, *NOWHERE)
 
 LONGEST_RIDE_S = 12 * 3600.0
-PARKED_S, PARKED_WITHIN_KM = 1800.0, 0.15
-_PARKED_SAMPLE = 12
-_PARKED_SHARE = 0.8  # Among buildings, a standing receiver throws the odd fix much further.
 
 
 class Track:
-    """Flat arrays, so that many tracks can be joined into columns with no work for each fix."""
+    """Flat arrays, so that many tracks can be joined into columns with no work for each fix.
 
-    __slots__ = ("flags", "points", "times")
+    A reading of the meter alone is a blank: a row whose point is NOWHERE.
+    """
+
+    __slots__ = ("flags", "has_blanks", "points", "times")
 
     def __init__(self) -> None:
         self.times, self.points, self.flags = array("d"), array("d"), bytearray()
+        self.has_blanks = False
 
     def __len__(self) -> int:
         return len(self.times)
@@ -54,45 +55,52 @@ class Track:
         return self.points[2 * row], self.points[2 * row + 1]
 
     def rows(self, first_s: float, last_s: float) -> range:
-        """The fixes from one time to another, both included, up to a ride's worth of the latest."""
-        stop = bisect_right(self.times, last_s)
-        if stop and self.times[stop - 1] - first_s > LONGEST_RIDE_S:
-            first_s = self.times[stop - 1] - LONGEST_RIDE_S
-        first = bisect_left(self.times, first_s)
+        """From one time to another, both included, up to a ride's worth of the latest."""
+        times = self.times
+        stop = bisect_right(times, last_s)
+        if stop and times[stop - 1] - first_s > LONGEST_RIDE_S:
+            first_s = times[stop - 1] - LONGEST_RIDE_S
+        first = bisect_left(times, first_s)
         return range(first if stop - first <= MAX_FIXES else stop - MAX_FIXES, stop)
 
     def columns(self, rows: range) -> tuple[Floats, Floats]:
-        """Copies of some times and points. A view would stop the track from growing."""
+        """Copies of some times and points, less the blanks. A view would stop the track growing."""
+        times = np.array(self.times[rows.start : rows.stop])
         points = np.array(self.points[2 * rows.start : 2 * rows.stop]).reshape(-1, 2)
-        return np.array(self.times[rows.start : rows.stop]), points
+        is_placed = ~np.isnan(points[:, 0])
+        return times[is_placed], points[is_placed]
+
+    def believed(self, rows: range, trace: Trace) -> Floats:
+        """Longitude, latitude and time of the fixes that are no strays, until `trace` is reused."""
+        self._screen(rows.start, rows.stop, trace)
+        return trace.fixes()
 
     def last_believed(self, stop: int, trace: Trace, within_s: float) -> Fix:
-        """The latest fix before row `stop` that is not a stray, going back at most `within_s`."""
+        """The latest fix before row `stop` that is no stray, going back at most `within_s`."""
         if not stop:
             return NO_FIX
-        oldest = bisect_left(self.times, self.times[stop - 1] - within_s)
-        for first in (max(stop - 2, oldest), max(stop - MAX_FIXES, oldest)):
-            trace.copy(self.points, self.times, first, stop - first)
-            trace.drop_wild_places()
-            if trace.count:
-                trace.drop_jumps()
-            if trace.count > 1:  # Nearly always, the last two fixes agree.
-                break
+        oldest_s = self.times[stop - 1] - within_s
+        # Nearly always, the last two agree.
+        if stop < 2 or self.times[stop - 2] < oldest_s or self._screen(stop - 2, stop, trace) < 2:
+            self._screen(max(bisect_left(self.times, oldest_s), stop - MAX_FIXES), stop, trace)
         return trace.last_fix() if trace.count else NO_FIX
 
-    def is_parked(self, rows: range) -> bool:
-        """Whether these fixes end with PARKED_S or more in one place, going by a sample of them."""
-        first, last = bisect_right(self.times, self.times[rows[-1]] - PARKED_S) - 1, rows[-1]
-        if first < rows.start or last - first < 3:
-            return False
-        # If it has only just come, or has driven off, both fixes at that end are somewhere else.
-        earliest, latest = (first, first + 1), (last, last - 1)
-        for before, after in product(map(self.point, earliest), map(self.point, latest)):
-            if apart_km(before, after) <= PARKED_WITHIN_KM:
-                break
-        else:
-            return False
-        stride = max((last - first) // _PARKED_SAMPLE, 1)
-        sample = range(first, last + 1, stride)
-        near = sum(apart_km(self.point(row), after) <= PARKED_WITHIN_KM for row in sample)
-        return near >= _PARKED_SHARE * len(sample)
+    def believed_at(self, time_s: float, trace: Trace, within_s: float) -> Point:
+        fix_s, *point = self.last_believed(bisect_right(self.times, time_s), trace, within_s)
+        return (point[0], point[1]) if time_s - fix_s <= within_s else NOWHERE
+
+    def place_at(self, time_s: float, within_s: float) -> Point:
+        """The last position up to then, or else the next. It may be a stray."""
+        times, stop = self.times, bisect_right(self.times, time_s)
+        for row in (stop - 1, stop - 2, stop, stop + 1):
+            is_near = 0 <= row < len(times) and abs(times[row] - time_s) <= within_s
+            if is_near and not isnan(self.points[2 * row]):
+                return self.point(row)
+        return NOWHERE
+
+    def _screen(self, first: int, stop: int, trace: Trace) -> int:
+        trace.copy(self.points, self.times, first, stop - first if first < stop else 0)
+        trace.drop_wild_places()
+        if trace.count:
+            trace.drop_jumps()
+        return trace.count

@@ -1,5 +1,7 @@
 """What a cab's events mean over a real shift."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -136,20 +138,24 @@ def test_an_end_with_a_trip_id_ends_that_trip(fleet, events, trip_id, order):
     assert fleet.predict(now=START + 9).trip_id.tolist() == [trip_id] * (trip_id is not None)
 
 
-def test_a_parked_cab_whose_end_was_lost_goes_stale_until_it_drives_on(fleet):
+@pytest.mark.parametrize("stray_every", range(2, 62))
+def test_a_parked_cab_whose_end_was_lost_goes_stale_until_it_drives_on(fleet, stray_every):
     fleet.trip_started(7, time=START)
     parked = drive(fleet, 7, "-" * 20)
     for step, drift_km in enumerate(np.random.default_rng(0).normal(0, 0.02, 200), start=1):
-        fleet.fix(7, time=parked + 15 * step, **east(2.85 + drift_km + 0.5 * (step % 37 == 0)))
+        stray_km = 0.5 * (step % stray_every == 0)
+        fleet.fix(7, time=parked + 15 * step, **east(2.85 + drift_km + stray_km))
     assert state(fleet, parked + 1200) == "busy"
+    assert {state(fleet, parked + 15 * step) for step in range(121, 201)} == {"stale"}
     now = parked + 3000
     (cab,) = fleet.cabs(now=now)
     assert (cab.state, cab.prediction.status, offered(fleet, now)) == ("stale", "stale", [])
     assert "parked" in cab.message
     assert cab.prediction.message == cab.message
-    for step in (1, 2):
+    # Its first step is to where its strays fall, and with half its fixes there that may be its spot.
+    for step in range(1, 4 if stray_every == 2 else 3):
         fleet.fix(7, time=now + 15 * step, **east(3.2 + 0.2 * step))
-    assert state(fleet, now + 30) == "busy"
+    assert state(fleet, now + 15 * step) == "busy"
 
 
 def test_a_trip_that_never_ends_goes_stale_though_the_cab_drives(fleet):
@@ -220,43 +226,49 @@ def test_a_cab_that_sends_only_wild_positions_goes_stale(fleet, event):
         fleet.fix(7, time=START + second, **NULL_ISLAND)
     assert offered(fleet, START + 300) == ["7"]
     (cab,) = fleet.cabs(now=START + 390)
-    assert (cab.state, cab.message, cab.as_of) == ("stale", "no usable fix for 390 s", START)
+    assert (cab.state, cab.as_of) == ("stale", START)
+    assert cab.message == "no usable fix for 390 s; its tracker reports the position 0, 0"
     assert offered(fleet, START + 390) == []
 
 
-def test_an_idle_cabs_jump_is_believed_once_it_is_borne_out(fleet):
+def test_an_idle_cabs_jump_is_believed_once_a_second_fix_agrees(fleet):
     now = drive(fleet, 7, "000", step_km=0)
     for second, km in [(15, 0), (30, 50)]:
         fleet.fix(7, time=now + second, **east(50))
         assert fleet.cabs(now=now + second)[0].longitude == pytest.approx(east(km)["longitude"])
 
 
-def test_a_full_fleet_refuses_new_cabs_until_an_old_one_has_expired(tiny):
-    fleet = Fleet(tiny, max_cabs=2)
-    for cab in "aba":
-        fleet.available(cab, time=START)
-    with pytest.raises(InputError, match="full"):
-        fleet.available("c", time=START + 60)
-    fleet.available("c", time=START + 7200)
-    assert fleet.states(now=START + 7200) == {"c": "idle"}
+@pytest.mark.parametrize("flag", "01")
+@pytest.mark.parametrize(
+    ("place", "words"),
+    [(east(250), "outside"), (east(5000), "outside"), ({"longitude": 50, "latitude": 10}, "swap")],
+)
+def test_a_cab_outside_the_area_gets_no_job_and_says_why(fleet, flag, place, words):
+    for now in range(START, START + 60, 15):
+        fleet.fix(7, time=now, occupied=flag == "1", **place)
+    assert words in fleet.cab(7, now=now).message
+    assert offered(fleet, now) == []
+    assert fleet.stats(now=now).troubles["outside_area"] == 1
 
 
-def test_a_full_fleet_finds_an_expired_cab_behind_a_live_one(tiny):
-    fleet = Fleet(tiny, max_cabs=2)
-    drive(fleet, "live", "000")
-    drive(fleet, "gone", "000")
-    drive(fleet, "live", "000", start=START + 7200)
-    now = drive(fleet, "new", "000", start=START + 7200)
-    assert fleet.states(now=now) == {"live": "idle", "new": "idle"}
+def test_the_meter_alone_starts_and_ends_trips_and_keeps_a_cab_listed(tiny):
+    fleet, plain = Fleet(tiny), Fleet(tiny)
+    now = drive(fleet, 7, "00")
+    fleet.meter(7, time=now + 5, occupied=True)
+    assert (state(fleet, now + 5), offered(fleet, now + 5)) == ("busy", [])
+    plain.trip_started(7, time=now + 5)
+    for each in (fleet, plain):
+        last = drive(each, 7, "111", start=now + 15)
+    for second in (-7, 0, 1):
+        fleet.meter(7, time=last + second, occupied=True)
+    assert fleet.cabs(now=last + 1) == plain.cabs(now=last + 1)
+    fleet.meter(7, time=last + 5, occupied=False)
+    assert (state(fleet, last + 5), offered(fleet, last + 5)) == ("idle", ["7"])
 
-
-@pytest.mark.parametrize("wild", [0, START - 7200, 2_000_000_000])
-def test_a_new_cabs_wild_time_costs_a_full_fleet_no_trip(tiny, wild):
-    fleet = Fleet(tiny, max_cabs=1)
-    now = drive(fleet, "live", "111")
-    with pytest.raises(InputError, match="full"):
-        fleet.fix("new", time=wild, **HERE)
-    assert fleet.states(now=now) == {"live": "busy"}
+    for now in range(last + 600, last + 7201, 600):
+        fleet.meter(7, time=now)
+    cab = fleet.cab(7, now=now)
+    assert (cab.state, cab.troubles, offered(fleet, now)) == ("stale", ("no_position",), [])
 
 
 def test_a_stray_future_fix_keeps_no_silent_cab_counted(fleet):
@@ -324,6 +336,19 @@ def test_a_destination_may_come_just_before_the_first_hired_fix(porto):
     fleet.destination_known(7, time=START + 5, **AIRPORT)
     fleet.fix(7, time=START + 15, occupied=True, **DOWNTOWN)
     assert bound_for_airport(fleet, START + 15)
+
+
+def test_a_destination_that_the_cab_drives_away_from_is_doubted(tiny):
+    fleet, untold = Fleet(tiny), Fleet(tiny)
+    fleet.destination_known(7, time=START, **east(-1))
+    now = drive(fleet, 7, "1" * 30)
+    drive(untold, 7, "1" * 30)
+    assert fleet.predict(now=START + 150)[0].radius_m == 0
+    cab, (expected,) = fleet.cab(7, now=now), untold.predict(now=now)
+    assert (cab.state, cab.troubles, offered(fleet, now)) == ("busy", ("off_course",), ["7"])
+    assert "4.3 km away from its destination" in cab.message
+    assert_same(fleet.predict(now=now), [replace(expected, message=cab.message)])
+    assert fleet.trip(7, now=now).destination is None
 
 
 def test_a_destination_that_cannot_be_used_is_refused_and_costs_nothing(format_1):

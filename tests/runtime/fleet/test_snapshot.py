@@ -13,58 +13,25 @@ from runtime.fleet import roster
 from runtime.predictor import model_of
 
 from ...helpers import ROOT
-from .driving import START, send, shift
+from .driving import START, Clock, any_event, any_time, roughly, send, shift
 
 SAMPLE = ROOT / "reference" / "snapshot-1"
 PICKUP = {"longitude": -8.61, "latitude": 41.15}
 SETTINGS = {"stale_after_s": 100, "expire_after_s": 400}
 
-WILD_TIMES = [0, START - 10**6, START + 10**9]
-PLACES = [(-8.61 + 0.002 * step, 41.15 + 0.001 * step) for step in range(12)]
-PLACES += [(0, 0), (-8.0, 41.2), (200, 0)]
-METHODS = "fix " * 8 + "trip_started trip_ended unavailable available destination_known"
-
-
-def any_time(random, clock):
-    return random.choice(WILD_TIMES) if random.random() < 0.08 else clock + random.randint(-90, 30)
-
-
-def any_event(random, clock):
-    method, arguments = random.choice(METHODS.split()), {}
-    if method in ("fix", "destination_known"):
-        arguments["longitude"], arguments["latitude"] = random.choice(PLACES)
-    if method == "fix":
-        arguments["occupied"] = random.choice([None, False, True, True])
-    if method.startswith("trip"):
-        arguments["trip_id"] = random.choice([None, "a", "b"])
-    return any_time(random, clock) // 5 * 5, method, random.choice("abcdé"), arguments
-
 
 def answers(fleet, now):
-    """All that a host can learn, flat."""
-    forecast, stats = fleet.forecast(now=now), asdict(fleet.stats(now=now))
+    """All that a host can learn."""
+    forecast, stats = fleet.forecast(now=now), fleet.stats(now=now)
     ranking = forecast.rank(**PICKUP)
-    found = [len(fleet), *stats.pop("cabs").values(), *stats.pop("unknown_id_share").values()]
-    found += [*stats.values(), *fleet.states(now=now).values()]
-    found += [value for cab in sorted(ranking) for value in cab[:2]]  # Rounding may swap a tie.
-    for cab in map(asdict, fleet.cabs(now=now)):
-        found += [*(cab.pop("prediction") or {}).values(), *cab.values()]
+    found = [len(fleet), stats, fleet.states(now=now), fleet.cabs(now=now)]
+    found += [cab[:2] for cab in sorted(ranking)]  # Rounding may swap a tie.
     return found
-
-
-def roughly(values):
-    """On some processors, a row's float32 rounding depends on the batch that it was in."""
-    return [
-        pytest.approx(value, rel=1e-5, abs=1e-4)
-        if isinstance(value, float) and value < 1e6
-        else value
-        for value in values
-    ]
 
 
 @pytest.fixture
 def short_rounds():
-    with patch.multiple(roster, _SHORTEST_ROUND=12, _UNDER_WAY_EVENTS=6, _ROUND_PER_CAB=2):
+    with patch.object(roster, "_TRIM_EVERY", 6):
         yield
 
 
@@ -72,20 +39,21 @@ def short_rounds():
 @settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(st.randoms(use_true_random=True))
 def test_snapshots_and_queries_at_any_time_change_no_answer(porto, random):
-    unbroken, broken, clock = Fleet(porto, **SETTINGS), Fleet(porto, **SETTINGS), START
+    clock = Clock()
+    unbroken, broken = (Fleet(porto, clock=clock, **SETTINGS) for _ in range(2))
     for _ in range(random.randint(1, 300)):
-        clock += random.choice([0, 2, 5, 15, 15, 15, 15, 60] * 8 + [1000])
-        event = any_event(random, clock)
+        clock.now += random.choice([0, 2, 5, 15, 15, 15, 15, 60] * 8 + [1000])
+        event = any_event(random, clock.now)
         for fleet in (unbroken, broken):
             with suppress(DropoffError):
                 send(fleet, [event])
         if random.random() < 0.03:
-            broken = Fleet.restore(broken.snapshot(), porto)
+            broken = Fleet.restore(broken.snapshot(), porto, clock=clock)
         if random.random() < 0.3:
             query = random.choice(["states", "predict", "forecast", "cabs", "stats"])
-            getattr(broken, query)(now=any_time(random, clock))
-    for now in (clock, any_time(random, clock), clock - 500):
-        assert answers(broken, now) == roughly(answers(unbroken, now))
+            getattr(broken, query)(now=any_time(random, clock.now))
+    for now in (clock.now, any_time(random, clock.now), clock.now - 500):
+        assert roughly(answers(broken, now)) == roughly(answers(unbroken, now), exact=True)
     assert broken.snapshot() == unbroken.snapshot()
 
 
@@ -95,12 +63,12 @@ def test_the_order_of_arrival_changes_no_answer(porto, random):
     events = [any_event(random, START + 10 * step) for step in range(60)]
     found = []
     for _ in range(2):
-        fleet = Fleet(porto, **SETTINGS)
+        fleet = Fleet(porto, clock=Clock(START + 10**6), **SETTINGS)
         for event in random.sample(events, len(events)):
             with suppress(DropoffError):
                 send(fleet, [event])
         found.append(answers(fleet, START + 550))
-    assert found[0] == roughly(found[1])
+    assert roughly(found[0]) == roughly(found[1], exact=True)
 
 
 def test_the_stored_sample_opens_whole(porto):
@@ -117,7 +85,9 @@ def test_the_stored_sample_opens_whole(porto):
         if not model_of(porto).takes_destinations:
             del trip["destination"]
         assert trip.items() <= found.items()
-    assert expected["stats"].items() <= asdict(fleet.stats(now=now)).items()
+    stats = asdict(fleet.stats(now=now))
+    assert expected["stats"].pop("cabs").items() <= stats["cabs"].items()
+    assert expected["stats"].items() <= stats.items()
 
 
 def test_a_snapshot_with_any_byte_changed_or_missing_is_refused(tiny):
@@ -130,7 +100,7 @@ def test_a_snapshot_with_any_byte_changed_or_missing_is_refused(tiny):
 
 
 def test_a_later_format_says_to_upgrade(tiny):
-    later = Fleet(tiny).snapshot().replace(struct.pack("<H", 1), struct.pack("<H", 2), 1)
+    later = Fleet(tiny).snapshot().replace(struct.pack("<H", 2), struct.pack("<H", 3), 1)
     with pytest.raises(InputError, match="upgrade Dropoff"):
         Fleet.restore(later, tiny)
 

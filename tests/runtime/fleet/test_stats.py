@@ -8,10 +8,12 @@ from ... import city
 from ...helpers import errors_km
 from .driving import HERE, START, drive, east, send, shift
 
+STATES = ["busy", "idle", "en_route", "unavailable", "off_duty", "stale", "unknown"]
+
 
 def test_a_new_fleet_has_nothing_to_report(tiny):
     stats = Fleet(tiny).stats(now=START)
-    assert stats.cabs == dict.fromkeys(["busy", "idle", "unavailable", "stale", "unknown"], 0)
+    assert stats.cabs == dict.fromkeys(STATES, 0)
     assert (stats.trips_scored, stats.mean_error_m, stats.unknown_id_share) == (0, None, {})
 
 
@@ -25,7 +27,7 @@ def test_cabs_events_and_unknown_ids_are_counted(tiny):
         with pytest.raises(InputError):
             bad()
     stats = fleet.stats(now=START)
-    assert stats.cabs == {"busy": 2, "idle": 1, "unavailable": 1, "stale": 0, "unknown": 0}
+    assert stats.cabs == dict.fromkeys(STATES, 0) | {"busy": 2, "idle": 1, "unavailable": 1}
     assert (stats.events_taken, stats.events_refused) == (4, 2)
     assert stats.unknown_id_share == {"taxi_id": 0.25, "stand_id": 0.5}
 
