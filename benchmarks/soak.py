@@ -57,7 +57,8 @@ def predicting(predictor: Predictor, predictions: int) -> Iterator[list[str]]:
 
 def dispatching(predictor: Predictor, cabs: int, hours: float) -> Iterator[list[str]]:
     """A fleet that is asked for a forecast every few minutes, now and then with a wrong `now`."""
-    fleet, random = Fleet(predictor), np.random.default_rng(0)
+    now_s, random = START_S, np.random.default_rng(0)
+    fleet = Fleet(predictor, clock=lambda: now_s)
     steps = round(hours * 3600 / FIX_EVERY_S / STAGES)
     for stage in range(STAGES):
         for step in range(stage * steps, (stage + 1) * steps):

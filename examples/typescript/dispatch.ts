@@ -25,11 +25,12 @@ await tell([
   { type: "fix", taxi_id: 9, time: now, latitude: 41.16, longitude: -8.636 },
 ]);
 
-const jobs = [{ job_id: "a", latitude: 41.147, longitude: -8.606, requested_at: now }];
+const pickup = { job_id: "a", latitude: 41.147, longitude: -8.606 };
+const jobs = [{ ...pickup, requested_at: now }];
 const { data, error } = await dropoff.POST("/v1/assign", { body: { jobs, now } });
 if (error) throw new Error(error.message);
 
 for (const { job_id, action, taxi_id, arrival_s, reason } of data.steps) {
   console.log(`job ${job_id}: ${action} cab ${taxi_id}, there in ${arrival_s?.toFixed(0)} s: ${reason}`);
-  if (action === "send" && taxi_id) await tell([{ type: "unavailable", taxi_id, time: now }]);
+  if (action === "send" && taxi_id) await tell([{ type: "sent", taxi_id, time: now, ...pickup }]);
 }

@@ -65,8 +65,10 @@ class Lineup:
             self.duties, *(column.tolist() for column in (*scene, fixes)), strict=True
         ):
             name, extras = table.names[row], table.extras[row]
-            fix = (latitude, longitude, as_of) if as_of > -inf else (None, None, None)
-            cab = Cab(name, STATES[state], *fix, None, next(answers) if duty.ride else None)
+            answer = next(answers) if duty.ride else None
+            cab = Cab(name, STATES[state], latitude, longitude, as_of, None, answer)
+            if as_of == -inf:
+                cab.latitude = cab.longitude = cab.as_of = None
             if state == EN_ROUTE:  # It has no arrival time without a fix.
                 silent_s = now_s - as_of
             is_silent = state in (EN_ROUTE, STALE) and silent_s > stale_after_s
@@ -112,7 +114,8 @@ class Lineup:
 
 def promised_s(model: Model, pickups: Sequence[Pickup], travel_times: TravelTimes | None) -> Floats:
     """The band that each drive had when it began."""
-    bands_s, nothing = [np.empty((0, 3))], model.distribution([])
+    bands_s: list[Floats] = [np.empty((0, 3))]
+    nothing = model.distribution([])
     for hour, same in groupby(pickups, lambda pickup: pickup.met_s // 3600):
         origins, points = np.array([(p.origin, p.point) for p in same]).swapaxes(0, 1)
         forecast = Forecast(model, *nothing, now_s=3600 * hour, **_NO_IDLE)

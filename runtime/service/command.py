@@ -47,6 +47,7 @@ log = logging.getLogger(__name__)
     help="Give no job to a cab after so long a silence.",
 )
 @click.option("--zones", "zones_file", type=cli.FILE, help="GeoJSON zones, for supply and the map.")
+@click.option("--stands", "stands_file", type=cli.FILE, help="Where cabs may wait: CSV or GeoJSON.")
 @click.option("--osrm", metavar="URL", help="Take road times from this OSRM server.")
 @click.option(
     "--osrm-timeout-s",
@@ -76,6 +77,7 @@ def main(
     no_state: bool,
     stale_after_s: float,
     zones_file: Path | None,
+    stands_file: Path | None,
     osrm: str | None,
     osrm_timeout_s: float,
     traccar_meter: str | None,
@@ -95,7 +97,9 @@ def main(
     # Imported here, so that --help works without the extra and its absence is one line.
     from platformdirs import user_state_path
 
+    from ..dispatch.advice import checked_stands
     from ..dispatch.zones import Zones
+    from ..files.stands import read_stands
     from . import server
     from .app import application
     from .demo import Town, running
@@ -120,9 +124,12 @@ def main(
         zones = Zones(outlines) if outlines else None
         if zones:
             predictor.forecast([]).probability_in(zones)  # Fail now, not at the first request.
+        stands = read_stands(stands_file) if stands_file else None
+        if stands:
+            checked_stands(stands, predictor.info.area)
         server.start_log()
         log.info("serving %s", _describe(predictor, model))
-        with closing(Intake(predictor, state, stale_after_s)) as intake:
+        with closing(Intake(predictor, state, stale_after_s, roads.for_arrivals)) as intake:
             if state:
                 log.info("keeping the fleet in %s", state.absolute())
             else:
@@ -130,7 +137,7 @@ def main(
             if fault := planning_fault(predictor):
                 log.warning("there will be no plans: %s", fault)
             traccar = Traccar(traccar_id, traccar_meter)
-            sidecar = Sidecar(model, predictor, intake, zones, roads, traccar)
+            sidecar = Sidecar(model, predictor, intake, zones, stands, roads, traccar)
             app = application(sidecar, token, map_options)
             with running(server.url_of(listener), token, town) if town else nullcontext():
                 server.serve(app, listener, hangups, sidecar.reload)

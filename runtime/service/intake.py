@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from ..core.errors import DropoffError, InputError
+from ..dispatch.drives import TravelTimes
 from ..fleet.fleet import Fleet
 from ..predictor import Predictor, model_of
 from .area_watch import AreaWatch
 from .journal import Batch, Journal, StorageError
 from .replies import Receipt, Refusal
-from .requests import Unreadable
+from .requests import EVENT_TYPES, Unreadable
 
 # What the fleet has forgotten is gone from the state file so much later, at most.
 CHECKPOINT_EVERY_S = 600.0
@@ -39,8 +40,16 @@ class _Post(NamedTuple):
 class Intake:
     """Owns the fleet, and the state file if there is one. One thread writes to both."""
 
-    def __init__(self, predictor: Predictor, state: Path | None, stale_after_s: float) -> None:
-        self.fleet = Fleet(predictor, stale_after_s=stale_after_s)
+    def __init__(
+        self,
+        predictor: Predictor,
+        state: Path | None,
+        stale_after_s: float,
+        travel_times: TravelTimes | None = None,
+    ) -> None:
+        self._applying = threading.local()
+        settings: dict[str, Any] = {"stale_after_s": stale_after_s, "travel_times": travel_times}
+        self.fleet = Fleet(predictor, clock=self._clock, **settings)
         self.area_watch = AreaWatch(predictor)
         # Since this process began, unlike the fleet's own counts, which a snapshot keeps.
         self.events_taken = self.events_refused = 0
@@ -53,7 +62,7 @@ class Intake:
                 self._journal = Journal(state, model_of(predictor).spec)
                 snapshot, batches = self._journal.read()
                 if snapshot:
-                    self.fleet = Fleet.restore(snapshot, predictor, stale_after_s=stale_after_s)
+                    self.fleet = Fleet.restore(snapshot, predictor, clock=self._clock, **settings)
                 for batch in batches:  # The fleet refuses again what it refused the first time.
                     self._apply(self._stored(batch), batch.received_at)
                 self._journal.take_over(self.fleet.snapshot())
@@ -75,6 +84,10 @@ class Intake:
         self._thread.join()
         if self._journal:
             self._journal.close()
+
+    def _clock(self) -> float:
+        """An event is heard when it was received, even if a restart applies it again."""
+        return getattr(self._applying, "received_at", None) or time.time()
 
     def _work(self) -> None:
         """Whatever arrived during one commit shares the next."""
@@ -131,6 +144,7 @@ class Intake:
     def _apply(self, events: Events, received_at: float) -> Receipt:
         refused: list[Refusal] = []
         fixes = []
+        self._applying.received_at = received_at
         for index, event in enumerate(events):
             if isinstance(event, Unreadable):
                 self.unreadable_events += 1
@@ -139,6 +153,7 @@ class Intake:
                 refused.append({"index": index, "message": why})
             elif event["type"] == "fix":
                 fixes.append(event)
+        del self._applying.received_at
         self.area_watch.see(fixes, received_at)
         return {"accepted": len(events) - len(refused), "refused": refused}
 
@@ -157,7 +172,7 @@ class Intake:
 
     def _stored(self, batch: Batch) -> Events:
         events: list[dict[str, Any]] = json.loads(batch.events)
-        if not all(hasattr(self.fleet, str(event.get("type"))) for event in events):
+        if not all(event.get("type") in EVENT_TYPES for event in events):
             raise InputError("an event's type is unknown: it is damaged, or a later Dropoff's")
         return events
 

@@ -1,6 +1,6 @@
 """The state file: a fleet's snapshot, and the events taken since, in SQLite.
 
-docs/production.md specifies the format. SQLite has no checksums, and after a crash it drops the
+docs/formats.md specifies the format. SQLite has no checksums, and after a crash it drops the
 end of a damaged write-ahead log without a word. So this keeps no such log, and seals every row.
 """
 

@@ -20,6 +20,8 @@ _GAUGES = {
     "median_error_m": ("median_error_meters", "From predicted to real destination."),
     "radius_coverage": ("radius_coverage_ratio", "Trips that ended inside the radius: 0.8 is due."),
     "band_coverage": ("band_coverage_ratio", "Trips that ended inside the time band: 0.8 is due."),
+    "arrival_error_s": ("arrival_error_seconds", "The median, from a send to its pickup."),
+    "arrival_coverage": ("arrival_coverage_ratio", "Pickups inside their band: 0.8 is due."),
 }
 
 
@@ -38,6 +40,7 @@ class _SidecarCollector(Collector):
         sidecar, intake = self._sidecar, self._sidecar.intake
         stats = sidecar.stats(time.time())
         yield _by("state", "cabs", "Cabs in each state.", stats.cabs)
+        yield _by("trouble", "troubled_cabs", "Cabs with each trouble.", stats.troubles)
         yield _by("field", "unknown_id_ratio", "Ids new to the model.", stats.unknown_id_share)
         yield _by("id", "model_info", "The model that is serving.", {sidecar.predictor.info.id: 1})
         for key, (name, help_text) in _GAUGES.items():
@@ -53,6 +56,7 @@ class _SidecarCollector(Collector):
         for name, help_text, value in (
             ("reload_failed", "1 if the last SIGHUP kept the old model.", sidecar.reload_failed),
             ("state_failed", "1 if the state file cannot be written.", bool(intake.storage_fault)),
+            ("meter_missing", "1 if --traccar-meter never came.", bool(sidecar.traccar.warning)),
             ("outside_area_ratio", "Of recent fixes.", intake.area_watch.outside_share),
         ):
             yield GaugeMetricFamily(f"dropoff_{name}", help_text, float(value))

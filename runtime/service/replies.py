@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from .. import Cab, Prediction, Step
+from .. import Advice, Cab, Prediction, Step
 from ..engine.spec import ModelInfo
 
 _documented = with_config(ConfigDict(use_attribute_docstrings=True))
@@ -36,7 +36,7 @@ def problem(status: int, message: str, headers: Mapping[str, str] | None = None)
 @_documented
 class Warned(TypedDict, total=False):
     warning: str
-    """Only while most recent fixes are outside the model's area."""
+    """Only while most recent fixes are outside the model's area, or Traccar's meter is missing."""
 
 
 class Health(Warned):
@@ -86,6 +86,12 @@ class CabReply(_AsOf):
     as_of: float | None
     message: str | None
     prediction: Prediction | None
+    troubles: list[str]
+    job_id: str | None
+    pickup: list[float] | None
+    arrival_s: float | None
+    arrival_low_s: float | None
+    arrival_high_s: float | None
     trace: list[list[float]]
     """Longitude first."""
     likely_areas: list[LikelyArea]
@@ -114,6 +120,10 @@ class AssignReply(_AsOf, TimesUsed):
     steps: list[Step]
 
 
+class AdviseReply(_AsOf, TimesUsed):
+    advice: list[Advice]
+
+
 class PlannedJob(TypedDict):
     job_id: str | None
     latitude: float | None
@@ -132,6 +142,7 @@ class ZoneSupply(TypedDict):
     name: str
     idle: int
     expected: float
+    pickups: float | None
 
 
 class SupplyReply(_AsOf):
@@ -159,6 +170,7 @@ class StatsReply(_AsOf):
     """`Fleet.stats`, and the model that is serving."""
 
     cabs: dict[str, int]
+    troubles: dict[str, int]
     events_taken: int
     events_refused: int
     unknown_id_share: dict[str, float]
@@ -168,4 +180,7 @@ class StatsReply(_AsOf):
     median_error_m: float | None
     radius_coverage: float | None
     band_coverage: float | None
+    pickups_scored: int
+    arrival_error_s: float | None
+    arrival_coverage: float | None
     model: ModelInfo

@@ -29,7 +29,11 @@ _SPACE_FOR_PLUS = re.compile(r"(T[\d:.]+) (?=\d)")  # How "+01:00" arrives in a 
 
 _Shape = TypeVar("_Shape")
 
-_BAD_TYPE = "type: give fix, trip_started, trip_ended, destination_known, unavailable or available"
+EVENT_TYPES = (
+    *("fix", "meter", "trip_started", "trip_ended", "destination_known"),
+    *("sent", "released", "unavailable", "off_duty", "available"),
+)
+_BAD_TYPE = f"type: give {', '.join(EVENT_TYPES[:-1])} or {EVENT_TYPES[-1]}"
 # In JSON's terms, where pydantic's own are Python's.
 _COMPLAINTS = {
     "missing": "this is needed",
@@ -159,13 +163,26 @@ class _Place(TypedDict):
     longitude: float
 
 
+@with_config(ConfigDict(use_attribute_docstrings=True))
+class _Report(_Event, total=False):
+    occupied: bool | None
+    """The meter, for a feed with no trip events. A change starts or ends a trip."""
+    received_at: Time | None
+    """The server's clock by default. A `time` over two minutes later is replaced by it."""
+
+
 @closed
-class Fix(_Event, _Place):
+class Fix(_Report, _Place):
     """Where a cab is."""
 
     type: Literal["fix"]
-    occupied: NotRequired[bool | None]
-    """The meter, for a feed with no trip events. A change starts or ends a trip."""
+
+
+@closed
+class Meter(_Report):
+    """A tracker's report with no position to trust."""
+
+    type: Literal["meter"]
 
 
 @closed
@@ -191,8 +208,31 @@ class DestinationKnown(_Event, _Place):
 
 
 @closed
+class Sent(_Event, _Place):
+    """The cab has this job, with its pickup, in place of any other."""
+
+    type: Literal["sent"]
+    job_id: Id
+
+
+@closed
+class Released(_Event):
+    """The job was declined or cancelled, or nobody was there."""
+
+    type: Literal["released"]
+    job_id: Id
+
+
+@closed
+class OffDuty(_Event):
+    """The cab gets no job until `available`, whatever its meter does."""
+
+    type: Literal["off_duty"]
+
+
+@closed
 class Unavailable(_Event):
-    """The cab is on its way to a pickup, on a break or off shift."""
+    """The cab gets no job until `available`, or until a trip of its own starts or ends."""
 
     type: Literal["unavailable"]
 
@@ -205,7 +245,16 @@ class Available(_Event):
 
 
 Event = Annotated[
-    Fix | TripStarted | TripEnded | DestinationKnown | Unavailable | Available,
+    Fix
+    | Meter
+    | TripStarted
+    | TripEnded
+    | DestinationKnown
+    | Sent
+    | Released
+    | Unavailable
+    | OffDuty
+    | Available,
     Discriminator("type"),
 ]
 
@@ -290,6 +339,12 @@ class AssignRequest(_Query):
     """Higher saves empty driving, and makes customers wait longer."""
     max_drive_s: NotRequired[float | None]
     """No cab is sent further, except to a booking. 3600 if left out; null is no limit."""
+
+
+@closed
+class AdviseRequest(_Query):
+    empty_weight: NotRequired[float | None]
+    """Higher moves fewer cabs."""
 
 
 EVENTS, TRIPS, JOBS = Items(Event, skip=1), Items(Trip), Items(Job)

@@ -57,7 +57,9 @@ async def events(body: Narrow[requests.EventsRequest], request: Request) -> Json
 async def traccar(body: TraccarRequest, request: Request) -> Json:
     """Take one position as Traccar forwards it."""
     sidecar = _sidecar(request)
-    return _reply(sidecar, **await sidecar.intake.take([sidecar.traccar.event(body)]))
+    receipt = await sidecar.intake.take(sidecar.traccar.events(body))
+    refused = [{**refusal, "index": 0} for refusal in receipt["refused"][:1]]  # It is one message.
+    return _reply(sidecar, accepted=int(receipt["accepted"] > 0 and not refused), refused=refused)
 
 
 @router.post("/predict", response_model=replies.PredictReply)
@@ -79,8 +81,7 @@ def fleet(request: Request, now: Now = None) -> Json:
 def cab(request: Request, taxi_id: str, now: Now = None) -> Json:
     """One cab, with its trace and the areas where its trip is likeliest to end."""
     sidecar, now_s, name = _sidecar(request), _now_s(now), id_text(taxi_id)
-    cabs = sidecar.intake.fleet.cabs(now=now_s)
-    if not (found := next((cab for cab in cabs if cab.taxi_id == name), None)):
+    if not (found := sidecar.intake.fleet.cab(name, now=now_s)):
         raise HTTPException(404, "the fleet has no such cab")
     trace, areas = [], []
     if trip := sidecar.intake.fleet.trip(name, now=now_s):
@@ -119,7 +120,7 @@ def rank(body: Narrow[requests.RankRequest], request: Request) -> Json:
 
 @router.post("/assign", response_model=replies.AssignReply)
 async def assign(body: Narrow[requests.AssignRequest], request: Request) -> Json:
-    """Plan all waiting jobs. This changes no cab: post `unavailable` for each one that you send."""
+    """Plan all waiting jobs. This changes no cab: post `sent` for each one that you send."""
     sidecar = _sidecar(request)
     planning = asyncio.wrap_future(sidecar.planner.submit(_plan, sidecar, body))
     plan, times_used = await _unless_abandoned(planning, request)
@@ -157,6 +158,17 @@ async def _unless_abandoned(work: asyncio.Future[_Answer], request: Request) -> 
         hang_up.cancel()
 
 
+@router.post("/advise", response_model=replies.AdviseReply)
+def advise(body: Narrow[requests.AdviseRequest], request: Request) -> Json:
+    """Where each idle cab should wait: with `--stands`, only at one of those."""
+    sidecar, now_s = _sidecar(request), _now_s(body.get("now"))
+    forecast, settings = sidecar.intake.fleet.forecast(now=now_s), _given(body, "empty_weight")
+    advice, times_used = sidecar.roads.ask(
+        lambda roads: forecast.advise(stands=sidecar.stands, travel_times=roads, **settings)
+    )
+    return _reply(sidecar, now=now_s, advice=advice, **times_used)
+
+
 @router.get("/plan", response_model=replies.PlanReply)
 def plan(request: Request) -> Json:
     """The latest answer of `/v1/assign`, with its pickups."""
@@ -165,12 +177,13 @@ def plan(request: Request) -> Json:
 
 @router.get("/supply", response_model=replies.SupplyReply)
 def supply(request: Request, within_s: float = 300, now: Now = None) -> Json:
-    """In each zone of `--zones`, the cabs idle now and those expected to be free in `within_s`."""
+    """In each zone of `--zones`, the cabs idle now, and the cabs and pickups due in `within_s`."""
     sidecar, now_s = _sidecar(request), _now_s(now)
     if not sidecar.zones:
         return _reply(sidecar, now=now_s, zones=[])
     found = sidecar.intake.fleet.forecast(now=now_s).supply(sidecar.zones, within_s=within_s)
-    return _reply(sidecar, now=now_s, zones=[zone._asdict() for zone in found])
+    rows = zip(found, found.pickups.tolist(), strict=True)
+    return _reply(sidecar, now=now_s, zones=[z._asdict() | {"pickups": due} for z, due in rows])
 
 
 @router.get("/zones", response_model=replies.ZonesReply)

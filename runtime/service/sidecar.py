@@ -23,6 +23,7 @@ class Sidecar:
     predictor: Predictor
     intake: Intake
     zones: Zones | None
+    stands: dict[str, tuple[float, float]] | None
     roads: Roads
     traccar: Traccar
     latest_plan: PlanReply = field(default_factory=lambda: PlanReply(now=None, jobs=[], steps=[]))
@@ -33,7 +34,7 @@ class Sidecar:
     @property
     def warning(self) -> Warned:
         """What every reply about the fleet must add."""
-        text = self.intake.area_watch.warning
+        text = "; ".join(filter(None, [self.intake.area_watch.warning, self.traccar.warning]))
         return {"warning": text} if text else {}
 
     def stats(self, now_s: float) -> FleetStats:

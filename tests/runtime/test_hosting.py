@@ -165,4 +165,5 @@ def test_the_example_dispatch_loop_runs():
     result = python("-m", "examples.dispatch_loop")
     moves = [line.partition(",")[0] for line in result.out.splitlines()]
     assert moves[:2] == ["job a: hold cab 7", "job b: send cab 9"], result
-    assert moves[-1] == "job a: send cab 7"
+    assert {"job b: send cab 12", "job a: send cab 7"} < set(moves)
+    assert moves[-1] == "cab 7 is en_route to job a"

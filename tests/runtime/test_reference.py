@@ -40,16 +40,22 @@ SIGNATURES = {
     "Forecast.supply": "zones * within_s",
     "Forecast.arrivals": "jobs * travel_times",
     "Forecast.assign": "jobs * travel_times empty_weight max_drive_s",
+    "Forecast.advise": "* stands travel_times empty_weight",
     "Job": "job_id * latitude longitude requested_at pickup_at allowed excluded priority",
-    "Fleet": "predictor * stale_after_s expire_after_s max_cabs keep_flickers",
+    "Fleet": "predictor * clock travel_times stale_after_s expire_after_s max_cabs keep_flickers",
     "Fleet.trip_started": "taxi_id * time trip_id call_type caller_id stand_id day_type",
-    "Fleet.fix": "taxi_id * time latitude longitude occupied",
+    "Fleet.fix": "taxi_id * time latitude longitude occupied received_at",
+    "Fleet.meter": "taxi_id * time occupied received_at",
+    "Fleet.sent": "taxi_id * time job_id latitude longitude",
+    "Fleet.released": "taxi_id * time job_id",
+    "Fleet.off_duty": "taxi_id * time",
+    "Fleet.cab": "taxi_id * now",
     "Fleet.trip_ended": "taxi_id * time trip_id",
     "Fleet.destination_known": "taxi_id * time latitude longitude",
     "Fleet.unavailable": "taxi_id * time",
     "Fleet.available": "taxi_id * time",
     "Fleet.snapshot": "",
-    "Fleet.restore": "snapshot predictor * stale_after_s",
+    "Fleet.restore": "snapshot predictor * clock travel_times stale_after_s",
     "Fleet.cabs": "* now",
     "Fleet.trip": "taxi_id * now",
     "Fleet.stats": "* now",
@@ -82,7 +88,7 @@ def test_reference_vectors(model):
 def test_public_names(tiny):
     errors = "DeviceError DropoffError InputError ModelError"
     classes = "Cab Fleet FleetStats Forecast Prediction Predictions Predictor Trip Trips"
-    dispatch = "Arrivals Job LikelyAreas Ranking Step Supply"
+    dispatch = "Advice Arrivals Job LikelyAreas Ranking Step Supply"
     assert set(runtime.__all__) == {*errors.split(), *classes.split(), *dispatch.split()}
     assert all(issubclass(getattr(runtime, name), runtime.DropoffError) for name in errors.split())
     assert [*inspect.signature(Zones).parameters] == ["geojson"]
@@ -106,8 +112,8 @@ READING = (
 FLAGS = {
     "runtime.predict": "--model --device --format -o --output --zones --plot --at "
     f"--stale-after-s --known-destinations {READING}",
-    "runtime.serve": "--model --host --port --state --no-state --stale-after-s --zones --osrm "
-    "--osrm-timeout-s --traccar-meter --traccar-id --tiles --tiles-credit --demo",
+    "runtime.serve": "--model --host --port --state --no-state --stale-after-s --zones --stands "
+    "--osrm --osrm-timeout-s --traccar-meter --traccar-id --tiles --tiles-credit --demo",
     "training.train": "--out --recipe --timezone --device --resume --init --dry-run "
     "--with-callers --all-days --interval-s --credit --seed --prefixes --batch-size --optimiser "
     f"--schedule --rate --compile --minutes --holdout-days {READING}",

@@ -130,8 +130,8 @@ class Shift:
                 turn = cab.route[:1]  # It finishes the street that it is in.
                 pickup = self._jobs.pop(step["job_id"]).pickup
                 cab.route = turn + self._town.route(turn[0] if turn else cab.place, pickup)
-                cab.task = "fetching"
-                self._tell("unavailable", cab)
+                cab.task, place = "fetching", self._town.position(self._town.places_km[pickup])
+                self._tell("sent", cab, job_id=step["job_id"], **place)
 
     def _draw(self, chances: Floats) -> int:
         return int(self._random.choice(len(chances), p=chances))

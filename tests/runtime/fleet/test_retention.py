@@ -29,7 +29,8 @@ def fleet(tiny, clock):
 
 def chatter(fleet, clock, until_s, *, cabs=6, step_s=600):
     """Other cabs, live."""
-    for clock.now in range(clock.now, until_s + 1, step_s):
+    times = range(clock.now, until_s + 1, step_s)
+    for clock.now in times:
         for cab in range(cabs):
             fleet.fix(f"other {cab}", time=clock.now, occupied=False, **HERE)
 

@@ -152,7 +152,7 @@ def test_a_parked_cab_whose_end_was_lost_goes_stale_until_it_drives_on(fleet, st
     assert (cab.state, cab.prediction.status, offered(fleet, now)) == ("stale", "stale", [])
     assert "parked" in cab.message
     assert cab.prediction.message == cab.message
-    # Its first step is to where its strays fall, and with half its fixes there that may be its spot.
+    # Its first step is to where its strays fall. With half its fixes there, that may be its spot.
     for step in range(1, 4 if stray_every == 2 else 3):
         fleet.fix(7, time=now + 15 * step, **east(3.2 + 0.2 * step))
     assert state(fleet, now + 15 * step) == "busy"

@@ -20,4 +20,4 @@ def test_a_generated_typescript_client_sends_events_and_gets_a_plan():
         assert done.returncode == 0, done.stdout + done.stderr
         assert re.search(r"job a: send cab 7, there in \d+ s", done.stdout)
         states = {cab["taxi_id"]: cab["state"] for cab in service.ask("/v1/fleet")["cabs"]}
-        assert states == {"7": "unavailable", "9": "busy"}
+        assert states == {"7": "en_route", "9": "busy"}

@@ -58,7 +58,8 @@ def test_the_manual_gets_from_nothing_to_a_plan():
     with Service() as service:
         script = script.replace("http://127.0.0.1:8080", service.url)
         printed = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, check=True)
-    first, plan, sent = map(json.loads, printed.stdout.splitlines())
+    first, plan, sent, cab = map(json.loads, printed.stdout.splitlines())
+    assert (cab["state"], cab["job_id"]) == ("en_route", "a")
     assert first["refused"] == sent["refused"] == []
     assert [(step["action"], step["taxi_id"]) for step in plan["steps"]] == [("send", "7")]
     shown = [json.loads(block) for block in re.findall(r"```json\n([^`]+)```", page)][1]

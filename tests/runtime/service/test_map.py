@@ -28,6 +28,10 @@ def service(tmp_path_factory):
     with Service("--zones", path) as running:
         running.send([*morning(), fix("lost"), event("trip_ended", "lost"), fix("new", NOW)])
         running.send([fix(MARKUP, NOW, occupied=False, longitude=-8.59, latitude=41.14)])
+        running.send([fix(cab, NOW, latitude=41.17) for cab in ("sent", "home")])
+        running.send(
+            [event("sent", "sent", NOW, job_id=9, **PICKUP), event("off_duty", "home", NOW)]
+        )
         running.ask("/v1/assign", {"jobs": JOBS, "now": NOW})
         yield running
 
@@ -78,10 +82,12 @@ def test_it_shows_the_fleet_the_plan_and_the_model_from_our_server_alone(page, s
     page.on("console", lambda message: complaints.append(message.text))
     tab, stats = opened(page, service), service.ask(f"/v1/stats?now={NOW}")
     assert all(stats["cabs"].values())
-    counts = [f"{count} {state.title()}" for state, count in stats["cabs"].items()]
+    counts = [
+        f"{count} {state.replace('_', ' ').capitalize()}" for state, count in stats["cabs"].items()
+    ]
     expect(tab.locator("#counts button")).to_have_text(counts)
     assert (
-        len(set(tab.eval_on_selector_all("#counts path", "all => all.map(p => p.outerHTML)"))) == 5
+        len(set(tab.eval_on_selector_all("#counts path", "all => all.map(p => p.outerHTML)"))) == 7
     )
     assert painted(tab, "cabs") > 500
 
@@ -239,7 +245,7 @@ def test_the_demo_is_labelled_and_tiles_come_from_where_they_were_asked(page):  
         with Service(*options, token=TOKEN) as demo:
             until(lambda: (demo.ask("/v1/plan")["now"] or 0) > time.time() - 30)
             stats = demo.ask("/v1/stats")
-            assert min(stats["cabs"][state] for state in ("busy", "unavailable")) > 5
+            assert min(stats["cabs"][state] for state in ("busy", "en_route")) > 5
             assert (stats["events_refused"], stats["trips_scored"] > 50) == (0, True)
 
             page.goto(demo.url)

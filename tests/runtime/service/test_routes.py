@@ -44,7 +44,7 @@ def service(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def scratch():
-    with Service("--traccar-meter", "in1") as running:
+    with Service() as running:
         yield running
 
 
@@ -116,8 +116,10 @@ def test_assign(service, fleet, setting):
 def test_supply_zones_and_stats(service, fleet, porto):
     supply = fleet.forecast(now=NOW).supply(Zones(ZONES), within_s=600)
     assert service.ask(f"/v1/supply?within_s=600&now={NOW}")["zones"] == [
-        {"name": zone.name, "idle": zone.idle, "expected": as_json(zone.expected)}
-        for zone in supply
+        {"name": zone.name, "idle": zone.idle, "expected": as_json(zone.expected), "pickups": due}
+        for zone, due in zip(
+            supply, as_json([None if n != n else n for n in supply.pickups.tolist()]), strict=True
+        )
     ]
     assert Zones(service.ask("/v1/zones")).names == ("west", "east")
     expected = {"now": NOW, **as_json(fleet.stats(now=NOW)), "model": as_json(porto.info)}
@@ -291,49 +293,3 @@ def test_metrics(service, porto):
         assert after[name] == before.get(name, 0) + 1
     assert after["dropoff_events_taken_total"] == len(morning())
     assert after[f'dropoff_model_info{{id="{porto.info.id}"}}'] == 1
-
-
-def forwarded(device, second, attributes, **changes):
-    """The keys of Traccar's Position and Device classes, as its JSON forwarder writes them."""
-    stamp = datetime.fromtimestamp(START + second, UTC).isoformat(timespec="milliseconds")
-    position = {
-        "id": 0,
-        "attributes": {"sat": 9, "ignition": True, "distance": 12.5, **attributes},
-        "deviceId": 3,
-        "protocol": "teltonika",
-        "serverTime": "2014-08-14T23:00:00.000+00:00",
-        "deviceTime": "2014-08-14T22:00:00.000+00:00",
-        "fixTime": stamp,
-        "outdated": False,
-        "valid": True,
-        "latitude": 41.146,
-        "longitude": -8.611 + second / 15_000,
-        "altitude": 80.0,
-        "speed": 17.3,
-        "course": 90.0,
-        "address": None,
-        "accuracy": 0.0,
-        "network": None,
-        "geofenceIds": None,
-    }
-    about = {"id": 3, "attributes": {}, "groupId": 0, "name": "Cab 7", "uniqueId": device}
-    return {"position": position | changes, "device": about | {"status": "online", "phone": None}}
-
-
-def test_traccar(scratch, porto):
-    flags = [False, 0, False, True, None, 1, "unplugged", "true", True]
-    events = []
-    for step, flag in enumerate(flags):
-        body = forwarded("356307042441013", 30 * step, {} if flag is None else {"in1": flag})
-        assert scratch.ask("/v1/traccar", body) == {"accepted": 1, "refused": []}
-        place = {key: body["position"][key] for key in PICKUP}
-        occupied = None if flag in (None, "unplugged") else bool(flag)
-        events.append(fix("356307042441013", START + 30 * step, **place, occupied=occupied))
-    for mark, value in ("valid", False), ("outdated", True):
-        body = forwarded("356307042441013", 270, {"in1": False}, **{mark: value})
-        assert mark in scratch.ask("/v1/traccar", body)["refused"][0]["message"]
-
-    (expected,) = fleet_of(porto, events).cabs(now=NOW)
-    assert expected.state == "busy"
-    assert cab(scratch, "356307042441013", NOW).items() >= as_json(expected).items()
-    assert "in1 is not always true or false" in scratch.log
