@@ -74,6 +74,8 @@ class Lineup:
             is_silent = state in (EN_ROUTE, STALE) and silent_s > stale_after_s
             if is_silent or extras.troubles or extras.lost_end:
                 _explain(cab, extras, silent_s if is_silent else None)
+            elif answer and not answer.ok:
+                cab.message = answer.message
             if errand := duty.errand:
                 cab.job_id, cab.pickup = errand.job_id, errand.pickup
                 here = NOWHERE if is_silent or duty.ride else (longitude, latitude)

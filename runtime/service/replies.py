@@ -128,6 +128,8 @@ class PlannedJob(TypedDict):
     job_id: str | None
     latitude: float | None
     longitude: float | None
+    requested_at: float | None
+    pickup_at: float | None
 
 
 class PlanReply(TypedDict):

@@ -250,4 +250,6 @@ def _pickup(step: Step, job: Any) -> replies.PlannedJob:
         "job_id": step.job_id,
         "latitude": place.get("latitude"),
         "longitude": place.get("longitude"),
+        "requested_at": place.get("requested_at"),
+        "pickup_at": place.get("pickup_at"),
     }

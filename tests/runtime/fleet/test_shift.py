@@ -256,6 +256,7 @@ def test_the_meter_alone_starts_and_ends_trips_and_keeps_a_cab_listed(tiny):
     now = drive(fleet, 7, "00")
     fleet.meter(7, time=now + 5, occupied=True)
     assert (state(fleet, now + 5), offered(fleet, now + 5)) == ("busy", [])
+    assert fleet.cab(7, now=now + 5).message == "the trace has no fixes"
     plain.trip_started(7, time=now + 5)
     for each in (fleet, plain):
         last = drive(each, 7, "111", start=now + 15)

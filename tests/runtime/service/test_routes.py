@@ -110,7 +110,7 @@ def test_assign(service, fleet, setting):
     )
     plan = service.ask("/v1/plan")
     assert (plan["now"], plan["steps"]) == (NOW, as_json(steps))
-    assert plan["jobs"][0] == {"job_id": "a", **PICKUP}
+    assert plan["jobs"][0] == JOBS[0] | {"pickup_at": None}
 
 
 def test_supply_zones_and_stats(service, fleet, porto):
