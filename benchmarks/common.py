@@ -1,13 +1,18 @@
 """What the benchmarks share."""
 
+import atexit
+import importlib
 import os
 import platform
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import ModuleType
 
+from runtime import InputError
 from runtime.engine import LOOP
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -49,3 +54,14 @@ def peak_memory_mb() -> float:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def other_release(checkout: Path) -> ModuleType:
+    """Its `runtime` package, from a copy: a process can load a compiled module's file only once."""
+    if not (checkout / "runtime" / "__init__.py").is_file():
+        raise InputError(f"{checkout} is not a checkout of Dropoff: it has no runtime package")
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    shutil.copytree(checkout / "runtime", Path(folder, "other_runtime"))
+    sys.path.append(folder)
+    return importlib.import_module("other_runtime")

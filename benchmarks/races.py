@@ -3,7 +3,6 @@
 import copy
 import importlib.util
 import math
-import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import runtime
-from benchmarks import inputs, live
+from benchmarks import common, inputs, live
 from benchmarks.timing import Timing, Work, interleaved, rotating
 from runtime import InputError, Predictor, Trips
 from runtime.commands import cli
@@ -48,13 +47,7 @@ class Release:
         """A model file on our code, or a checkout's code, whose bundled model races ours."""
         if path.is_file():
             return cls(runtime, Predictor(path))
-        if not (entry := path / "runtime" / "__init__.py").is_file():
-            raise InputError(f"{path} is not a checkout of Dropoff: it has no runtime package")
-        found = importlib.util.spec_from_file_location("older_runtime", entry)
-        assert found
-        assert found.loader
-        package = sys.modules[found.name] = importlib.util.module_from_spec(found)
-        found.loader.exec_module(package)
+        package = common.other_release(path)
         try:
             return cls(package, package.Predictor(*[model] * (model != BUNDLED_MODEL)))
         except package.ModelError as error:
