@@ -34,7 +34,8 @@ def read_stands(path: str | Path) -> dict[str, tuple[float, float]]:
                 labels = (id_text(cells[field][row]) for field in _NAMES if field in cells)
                 name = next(filter(None, labels), str(len(stands) + 1))
                 if not GLOBE.holds_one((longitude, latitude)):
-                    fault = chunk.broken.get(row, "it has no longitude and latitude in degrees")
+                    problem = chunk.problems.get(row)
+                    fault = problem.message if problem else "it has no position in degrees"
                     raise InputError(f"stand {name!r:.60}: {fault}")
                 if name in stands:
                     raise InputError(f"two stands are named {name!r:.60}: rename one")

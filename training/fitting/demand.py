@@ -67,7 +67,8 @@ def _open_quarters_s(times_s: Floats) -> Floats:
     """The start of every quarter of an hour that the log covers."""
     quarters = np.unique(times_s // QUARTER_HOUR_S)
     runs = np.split(quarters, np.flatnonzero(np.diff(quarters) > _CLOSED_S / QUARTER_HOUR_S) + 1)
-    return np.concatenate([np.arange(run[0], run[-1] + 1) for run in runs]) * QUARTER_HOUR_S
+    covered: Floats = np.concatenate([np.arange(run[0], run[-1] + 1) for run in runs])
+    return covered * QUARTER_HOUR_S
 
 
 def _factors(counts: Floats, open_hours: Floats) -> tuple[Floats, Floats]:
