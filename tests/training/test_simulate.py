@@ -2,160 +2,245 @@ import json
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from runtime import Fleet
+from runtime.core.geo import haversine_km
 from runtime.predictor import BUNDLED_MODEL, model_of
-from training.evaluation.replay import runs, shift
-from training.evaluation.replay.demand import days_of
-from training.evaluation.replay.runs import Contender, play
+from training.evaluation.replay import rules, study, words
+from training.evaluation.replay.days import cabs_at_work, days_of
+from training.evaluation.replay.shift import Shift, Streets
+from training.evaluation.replay.study import Contender, Study
+from training.evaluation.replay.traffic import Traffic
+from training.fitting.demand import learn_demand
 
 from .. import city
-from ..helpers import ROOT, as_columns, command
+from ..browser import LAPTOP, PHONE, chromium, new_tab, overflow_px  # noqa: F401
+from ..helpers import TINY_MODEL, as_columns, assert_same, command
 
-MODEL = ROOT / "reference" / "format-2" / "model.onnx"
 NOON = city.FIRST_START + 12 * 3600
+A4_TEXT = {"width": 672, "height": 1001}
+RIDE = "call_type", "caller_id", "stand_id"
+STANDS = {str(row): place for row, place in enumerate(city.PLACES.tolist())}
 
 
 def rushes(days, jobs, every_s=40):
+    """Every fare begins at the first stand, and ends anywhere."""
     return [
-        replace(trip, start_time=NOON + 86_400 * (row // jobs) + every_s * (row % jobs))
-        for row, trip in enumerate(city.simulate(days * jobs, 4))
+        replace(
+            trip,
+            points=trip.points[::-1],
+            start_time=NOON + 86_400 * (row // jobs) + every_s * (row % jobs),
+        )
+        for row, trip in enumerate(city.simulate(days * jobs, 4, places_km=city.PLACES_KM[[0, 0]]))
     ]
 
 
-def day_of(predictor, trips, overlay=1):
-    return days_of(as_columns(trips), predictor.info, overlay, Counter())[0]
+def write(path, trips):
+    return city.write_rows(path, city.trip_rows(trips))
 
 
-def dropoff(cabs, known_share=0.0):
-    return Contender(runs.DROPOFF, cabs, (("empty_weight", 1),), known_share)
-
-
-EVERY_RULE = [
-    Contender(runs.FIRST_COME, 1),
-    Contender(runs.PAIRING, 1),
-    Contender(runs.CAPPED, 1, (("cap_s", 2000), ("growth", 1))),
-    dropoff(1),
-    Contender(runs.TRUE_ENDINGS, 1, (("empty_weight", 1),)),
-]
+def simulate(path, *options):
+    return command("training.simulate", TINY_MODEL, path, "--workers", 1, *options)
 
 
 @pytest.fixture(scope="module")
-def trips_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("simulate") / "trips.csv"
-    return city.write_rows(path, city.trip_rows(rushes(3, 12)))
+def day(tiny):
+    return days_of(as_columns(rushes(1, 40, every_s=90)), tiny.info, 1, Counter())[0]
 
 
-def test_with_one_cab_and_one_job_at_a_time_all_rules_agree(tiny):
-    day = day_of(tiny, rushes(1, 8, every_s=2400))
-    first, *others = (play(tiny, day, contender) for contender in EVERY_RULE)
-    assert first.lost_share == 0
-    assert 0 < first.mean_wait_s < 900
-    assert all(other == pytest.approx(first) for other in others)
+@pytest.fixture(scope="module")
+def town(tiny, day):
+    spec = model_of(tiny).spec
+    streets = Streets(Traffic([day], spec.plane), city.PLACES)
+    return Study(tiny, learn_demand(day.pickups, day.requested_s, spec), streets, STANDS)
 
 
-def test_a_lost_job_is_charged_at_least_as_much_as_any_that_is_served(tiny):
-    day = day_of(tiny, rushes(1, 30))
-    none_sent = shift.Shift(day, 3, model_of(tiny).spec).run(lambda waiting, idle: [])
-    assert none_sent[:4] == (shift.LOST_WAIT_S, shift.LOST_WAIT_S, shift.LOST_EMPTY_KM, 1)
-    overrun = play(tiny, day, Contender(runs.PAIRING, 3))
-    assert 0 < overrun.lost_share < 1
-    assert overrun.lost_share * shift.LOST_EMPTY_KM < overrun.empty_km < shift.LOST_EMPTY_KM
+@pytest.fixture(scope="module", autouse=True)
+def few_settings():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(study, "CAPS_S", (400,))
+        patch.setattr(study, "QUEUE_WEIGHTS", (0, 0.1))
+        yield
 
 
-def test_the_fleet_is_told_the_past_alone_and_knows_each_cabs_state(tiny, monkeypatch):
-    day = day_of(tiny, rushes(1, 40))
-    streets, forecast, checked = shift.Shift(day, 10, model_of(tiny).spec), Fleet.forecast, []
-
-    def checking(fleet, *, now):
-        for cab in fleet.cabs(now=now + 1):
-            row = int(cab.taxi_id)
-            on_job = "busy" if streets.pickup_s[row] <= now else "unavailable"
-            assert cab.state == ("idle" if streets.free_s[row] <= now else on_job)
-            checked.append(cab.state)
-        assert all(cab.as_of <= now for cab in fleet.cabs(now=now + 600))
-        return forecast(fleet, now=now)
-
-    monkeypatch.setattr(Fleet, "forecast", checking)
-    streets.run(runs.rules.Dropoff(streets, tiny, empty_weight=1, known_share=0.5))
-    assert set(checked) == {"idle", "busy", "unavailable"}
-
-
-def test_in_a_rush_dropoff_drives_less_than_the_simple_rules(tiny):
-    day = day_of(tiny, rushes(1, 300, every_s=25))
-    first_come, pairing, ours = (
-        play(tiny, day, contender)
-        for contender in (Contender(runs.FIRST_COME, 26), Contender(runs.PAIRING, 26), dropoff(26))
+@pytest.fixture(scope="module")
+def week(tmp_path_factory):
+    """The run's figures, and the folder of its files."""
+    folder = tmp_path_factory.mktemp("simulate")
+    rows = [("name", "lon", "lat"), *((name, *place) for name, place in STANDS.items())]
+    options = "--stands", city.write_rows(folder / "stands.csv", rows), "--report", folder
+    (folder / "index.html").write_text("the evaluation's")
+    result = simulate(
+        write(folder / "a & b.csv", rushes(7, 30, 180)), "--cabs", 4, "--json", *options
     )
-    assert ours.empty_km < pairing.empty_km < first_come.empty_km
-    assert 0.6 < ours.holds_in_band / ours.holds < 1
+    assert result.code == 0, result.err
+    return json.loads(result.out), folder
 
 
-def test_dates_are_laid_over_each_other_by_time_of_day(tiny):
-    day = day_of(tiny, rushes(3, 5), overlay=2)
-    assert (day.requested_s - NOON).tolist() == [40 * (row // 2) for row in range(10)]
-    assert list(map(str, day.dates)) == ["2014-06-02", "2014-06-03"]
+def test_every_empty_km_is_counted_and_no_lost_job_is_charged(town, day):
+    class Shuttle:
+        """Cab 0 takes the first job, and is then parked at a far stand."""
+
+        def pair(self, waiting, idle):
+            return waiting[waiting == 0], idle[: int(0 in waiting)]
+
+        def park(self, idle):
+            return idle, city.PLACES[[5]]
+
+    outcome = Shift(day, 1, town.streets).run(Shuttle())
+    to_pickup_km = haversine_km(city.PLACES[0], day.pickups[0])
+    to_stand_km = haversine_km(day.dropoffs[0], city.PLACES[5])
+    assert outcome.pickup_km == pytest.approx(to_pickup_km, rel=0.01)
+    assert outcome.empty_km == pytest.approx(to_pickup_km + to_stand_km, rel=0.01)
+    assert (outcome.lost_share, outcome.wait_s < 60) == (39 / 40, True)
 
 
-def test_the_command_tunes_on_some_days_and_reports_on_others(trips_file, tmp_path, monkeypatch):
-    for rule, settings in runs.SETTINGS.items():
-        monkeypatch.setitem(runs.SETTINGS, rule, settings[::4][:2])
-    arguments = MODEL, trips_file, "--cabs", 4, "--workers", 1
-    result = command("training.simulate", *arguments, "--json", "--report", tmp_path)
-    figures = json.loads(result.out)
-    assert (figures["tuning_days"], figures["jobs"]) == ([["2014-06-02"]], 24)
-    assert [fleet["size"] for fleet in figures["fleets"]] == ["tight", "normal", "slack"]
-    entries = {entry["rule"]: entry for entry in figures["fleets"][1]["rules"]}
-    assert len(entries) == 5
-    paired = entries["dropoff"]["minus_capped"]["empty_km"]
-    difference = entries["dropoff"]["empty_km"] - entries["capped_pairing"]["empty_km"]
-    assert paired["interval"][0] <= paired["mean"] == pytest.approx(difference)
-    page = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert "What the replay leaves out" in page
-    assert f"{entries['dropoff']['empty_km']:.3f}" in page
-    assert (tmp_path / "trade-off.png").read_bytes().startswith(b"\x89PNG")
+def test_a_drive_takes_about_as_long_as_the_trips_did_and_varies(town):
+    origins, ends = (city.PLACES[[row] * 50] for row in (3, 0))
+    km, drives_s = town.streets.traffic.drives(origins, ends, NOON, np.linspace(0, 0.99, 50))
+    assert km == pytest.approx(haversine_km(origins, ends), rel=0.01)
+    assert 0.7 < np.median(drives_s / km * city.STEP_KM / 15) < 1.6
+    assert len(set(drives_s.tolist())) > 3
 
 
-def test_figures_that_would_mislead_come_with_a_caution(tmp_path, monkeypatch):
-    for rule, settings in runs.SETTINGS.items():
-        monkeypatch.setitem(runs.SETTINGS, rule, settings[:1])
+def test_dropoff_is_told_what_a_live_fleet_would_know_and_no_more(tiny, town, day):
+    shift, compared = Shift(day, 8, replace(town.streets, known_share=0.5)), []
 
-    def simulate(cabs, later_s):
-        trips = [replace(trip, start_time=trip.start_time + later_s) for trip in rushes(2, 8)]
-        path = city.write_rows(tmp_path / "trips.csv", city.trip_rows(trips))
-        result = command("training.simulate", MODEL, path, "--cabs", cabs, "--workers", 1)
+    class Checked(rules.Dropoff):
+        def park(self, idle):
+            fleet, now_s = Fleet(tiny), shift.now_s
+            for cab in shift.on_fares().tolist() if now_s % 600 == 0 else []:
+                job, start_s = shift.job[cab], shift.pickup_s[cab]
+                fleet.trip_started(
+                    cab, time=start_s, **{name: day.trips.labels[name][job] for name in RIDE}
+                )
+                if shift.is_known[job]:
+                    lon, lat = day.dropoffs[job]
+                    fleet.destination_known(cab, time=start_s, latitude=lat, longitude=lon)
+                for step, (lon, lat) in enumerate(day.trips.between(job, job + 1).points):
+                    if (time_s := start_s + 15 * step) <= now_s:
+                        fleet.fix(cab, time=time_s, latitude=lat, longitude=lon)
+            if live := [replace(p, taxi_id=None) for p in fleet.predict(now=now_s)]:
+                assert_same(self._forecast(idle).predictions, live)
+                compared.extend(answer.radius_m == 0 for answer in live)
+            return rules.NearestStand.park(self, idle)
+
+    shift.run(Checked(shift, model_of(tiny), np.inf, STANDS, 1.5))
+    assert set(compared) == {True, False}
+
+
+def test_knowing_the_demand_cuts_the_wait_unless_drivers_ignore_it(town, day):
+    nearest, queue, ours = (
+        town.play(Contender(rule, 12, *setting), day)
+        for rule, *setting in ((study.NEAREST, 400), (study.QUEUE, 400, 0.1), (study.DROPOFF,))
+    )
+    assert max(ours.wait_s, queue.wait_s) < 0.6 * nearest.wait_s
+    assert ours.turned_share < 0.05
+    deaf = replace(town, streets=replace(town.streets, ignore_share=1))
+    assert deaf.play(Contender(study.DEMAND, 12, 400), day).wait_s > 0.8 * nearest.wait_s
+
+
+def test_the_rivals_use_known_destinations_too(tiny):
+    """Fares go back and forth, so a busy cab ends where the next call is."""
+    there = rushes(1, 1)[0]
+    back_s = NOON + 15 * len(there.points) - 40
+    trips = [there, replace(there, points=there.points[::-1], start_time=back_s)]
+    (day,) = days_of(as_columns(trips), tiny.info, 1, Counter())
+    streets = Streets(Traffic([day], model_of(tiny).plane), day.pickups[:1])
+    shifts = [Shift(day, 2, replace(streets, known_share=share)) for share in (0, 1)]
+    blind, told = (s.run(rules.NearestStand(s, model_of(tiny), 3000)) for s in shifts)
+    assert told.pickup_km < 0.1 * blind.pickup_km
+
+
+def test_dates_of_one_weekday_are_laid_over_each_other_first(tiny):
+    days = days_of(as_columns(rushes(9, 3)), tiny.info, 2, Counter())
+    assert [[date.day for date in day.dates] for day in days] == [[2, 9], [3, 10], [4, 5], [6, 7]]
+    assert (days[0].requested_s - NOON).tolist() == [0, 0, 40, 40, 80, 80]
+
+
+def test_the_fleet_is_suggested_by_the_busiest_hours(tiny):
+    trips = [replace(trip, taxi_id=row % 7) for row, trip in enumerate(rushes(1, 20))]
+    late = replace(trips[0], taxi_id="night", start_time=NOON + 9 * 3600)
+    assert cabs_at_work(days_of(as_columns([*trips, late]), tiny.info, 1, Counter())) == 7
+    unnamed = [replace(trip, taxi_id=None) for trip in trips]
+    assert cabs_at_work(days_of(as_columns(unnamed), tiny.info, 1, Counter())) is None
+
+
+def test_workers_give_the_figures_of_one_process(town, day):
+    contenders = [Contender(study.DROPOFF, 6)]
+    shared = replace(town, workers=2).play_all(contenders, [day], "")
+    assert shared == town.play_all(contenders, [day], "")
+
+
+def test_the_command_tunes_on_some_days_and_answers_from_others(week):
+    figures, _ = week
+    assert (figures["tuning_days"], figures["jobs"]) == ([["2014-06-02"], ["2014-06-03"]], 150)
+    (fleet,) = figures["fleets"]
+    assert fleet["rules"]["queue_rule"]["queue_weight"] == 0.1
+    gap = fleet["dropoff_minus"]["nearest_stand"]["wait_s"]
+    waits_s = [fleet["rules"][rule]["wait_s"] for rule in ("nearest_stand", "dropoff")]
+    assert gap["interval"][0] < gap["mean"] == pytest.approx(np.diff(waits_s)[0])
+    assert figures["decision"] == "saves"
+    saved_min = figures["verdict"][0].removeprefix("With your 4 cabs, Dropoff saves")
+    assert float(saved_min.split()[0]) == pytest.approx(-30 * gap["mean"] / 60, rel=0.05)
+    assert "The endings add little" in figures["verdict"][-1]
+    assert "Nearest stand" in words.as_text(figures)
+
+
+def test_the_report_opens_with_the_answer_and_fits(week, chromium):  # noqa: F811
+    figures, folder = week
+    assert (folder / "index.html").read_text() == "the evaluation's"
+    with new_tab(chromium) as tab:
+        tab.goto((folder / "simulation.html").as_uri())
+        assert tab.locator("#verdict h1, #verdict h1 ~ p").all_inner_texts() == figures["verdict"]
+        assert tab.locator("#warnings li").all_inner_texts() == figures["warnings"] != []
+        assert "a & b.csv: 5 days, 2014-06-04 to 2014-06-08" in tab.inner_text("#sources")
+        for size, media in (PHONE, "screen"), (LAPTOP, "screen"), (A4_TEXT, "print"):
+            tab.set_viewport_size(size)
+            tab.emulate_media(media=media)
+            assert overflow_px(tab) == 0
+            assert tab.locator("#verdict h1 + p").bounding_box()["y"] < size["height"] / 2
+
+
+def test_too_few_days_are_called_that_with_how_many_it_takes(week):
+    assert study.paired(np.array([-5.0, -6, -7])) == {
+        "mean": -6,
+        "interval": None,
+        "days_needed": 4,
+    }
+    assert study.paired(np.zeros(5))["days_needed"] is None
+    figures = json.loads(json.dumps(week[0]))
+    gaps = figures["fleets"][0]["dropoff_minus"]["nearest_stand"]
+    gaps["score_s"] = study.paired(np.array([-900.0, 500, -700, 400, -300]))
+    assert words.verdict(figures)[1][0].endswith("cabs: it needs about 41.")
+    assert words.changes(figures["fleets"][0])[1][-1].endswith("% (too few days)")
+
+
+def test_figures_that_would_mislead_say_so(tmp_path):
+    def said(cabs, later_s):
+        trips = [replace(trip, start_time=trip.start_time + later_s) for trip in rushes(2, 30, 10)]
+        result = simulate(write(tmp_path / "trips.csv", trips), "--cabs", cabs)
         return result.out + result.err
 
-    few, many = simulate(1, 0), simulate(9, 400 * 86_400)
-    for caution in ("Try more cabs", "training days", "1 cab, 8 jobs each"):
-        assert (caution in few, caution in many) == (True, False)
-    assert ("more cabs than jobs" in few, "more cabs than jobs" in many) == (False, True)
-    assert "no interval" in few
+    few, many = said(1, 0), said(31, 400 * 86_400)
+    assert few.startswith("1 day is too few to say what Dropoff would save your 1 cab")
+    for words_for_few in ("try more cabs", "training days", "Another fleet: 2 cabs"):
+        assert (words_for_few in few, words_for_few in many) == (True, False)
+    assert many.startswith("With 31 cabs for 30 jobs a day, no way of dispatching can be told")
 
 
-def test_trips_of_another_city_are_refused_with_the_reason(trips_file):
-    result = command("training.simulate", BUNDLED_MODEL, trips_file, "--cabs", 4)
-    result.assert_refused("no finished trip")
-    assert "36 trips are not replayed" in result.err
-
-
-def test_workers_give_the_figures_of_one_process(tiny):
-    days = days_of(as_columns(rushes(2, 6)), tiny.info, 1, Counter())
-    alone, shared = (
-        runs.play_all(tiny, days, [dropoff(2)], workers=workers, title="") for workers in (1, 2)
-    )
-    assert alone == shared
-
-
-def test_trips_that_cannot_be_replayed_are_refused(trips_file, tmp_path):
-    def simulate(path, *options):
-        return command("training.simulate", MODEL, path, "--cabs", 4, *options)
-
-    simulate(trips_file, "--overlay", 4).assert_refused("--overlay 4", "have 3")
-    simulate(trips_file, "--overlay", 2).assert_refused("another day")
-    simulate(trips_file, "--tune-on", trips_file).assert_refused("another day")
+def test_what_cannot_be_replayed_is_refused(tmp_path):
+    path = write(tmp_path / "trips.csv", rushes(3, 6))
+    simulate(path, "--overlay", 4).assert_refused("--overlay 4", "have 3")
+    simulate(path, "--overlay", 2).assert_refused("another day")
+    simulate(path, "--tune-on", path).assert_refused("another day")
+    simulate(path, "--ignore-share", "nan").assert_refused("from 0 to 1")
+    swapped = city.write_rows(tmp_path / "stands.csv", [("lat", "lon"), city.PLACES[0].tolist()])
+    simulate(path, "--stands", swapped).assert_refused("swapping")
+    elsewhere = command("training.simulate", BUNDLED_MODEL, path)
+    elsewhere.assert_refused("no finished trip")
+    assert "18 trips of" in elsewhere.err
     undated = [replace(trip, start_time=None) for trip in rushes(1, 5)]
-    simulate(city.write_rows(tmp_path / "a.csv", city.trip_rows(undated))).assert_refused(
-        "start time"
-    )
+    simulate(write(path, undated)).assert_refused("start time")

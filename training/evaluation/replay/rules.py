@@ -1,136 +1,165 @@
 """The ways of dispatching that the replay compares."""
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from runtime import Fleet, Job, Predictor, Step
-from runtime.core.arrays import Ints
-from runtime.core.ids import ID_FIELDS
-from runtime.dispatch.cabs import Prospects
+from runtime import Forecast, Job
+from runtime.core.arrays import Floats, Ints
+from runtime.core.geo import distances_km
+from runtime.core.trips import Trips
+from runtime.dispatch.advice import Stands
 from runtime.dispatch.drives import Drives
-from runtime.dispatch.endings import Futures
-from runtime.dispatch.jobs import HOLD, SEND, Jobs
-from runtime.dispatch.planning import plan
-from runtime.engine.spec import Spec
+from runtime.dispatch.jobs import SEND
+from runtime.dispatch.pickups import MEMORY_S, Outlook
+from runtime.dispatch.results import Advice
+from runtime.engine.model import Model
 
 from .shift import Shift
 
-Pairs = Iterable[tuple[int, int]]
+ADVISE_EVERY_S = 60
 
-_RIDE_FIELDS = [name for name in ID_FIELDS if name != "taxi_id"]  # The cab is not the real one.
 _ANY_DRIVE_S = 1e6  # A pair is worth more than any drive, so as many as possible are made.
+_CAP_GROWTH = 0.5
+_HOLD_SHARE = 0.5  # A second until a busy cab is free, against one of driving.
+_SOON_S, _AHEAD_S = 300, 1800
 
 
-class FirstCome:
-    """The oldest job takes the nearest idle cab, then the next oldest."""
+class NearestStand:
+    """Jobs are paired for the least driving, with no drive over a cap that grows as they wait.
 
-    def __init__(self, shift: Shift) -> None:
-        self._shift = shift
+    A job may wait for a busy cab whose destination is known. A free cab goes to the nearest stand.
+    """
 
-    def __call__(self, waiting: Ints, idle: Ints) -> Iterator[tuple[int, int]]:
-        waiting = waiting[: len(idle)]
-        drives_s = self._shift.drives_s(idle, waiting)
-        for column, job in enumerate(waiting.tolist()):
-            drives_s[nearest := drives_s[:, column].argmin()] = np.inf
-            yield job, idle[nearest]
+    def __init__(self, shift: Shift, model: Model, cap_s: float) -> None:
+        self._shift, self._model, self._cap_s = shift, model, cap_s
+
+    def pair(self, waiting: Ints, idle: Ints) -> tuple[Ints, Ints]:
+        shift, (busy, left_s) = self._shift, self._known_endings()
+        busy_s, idle_s = self._drives().from_both(
+            shift.points[busy], shift.points[idle], shift.day.pickups[waiting]
+        )
+        costs_s = np.concatenate([idle_s, busy_s + _HOLD_SHARE * left_s[:, None]], dtype=float)
+        waited_s = shift.now_s - shift.day.requested_s[waiting]
+        is_near = costs_s < self._cap_s + _CAP_GROWTH * waited_s
+        cabs, jobs = linear_sum_assignment(np.where(is_near, costs_s, _ANY_DRIVE_S))
+        is_sent = is_near[cabs, jobs] & (cabs < len(idle))
+        return waiting[jobs[is_sent]], idle[cabs[is_sent]]
+
+    def park(self, idle: Ints) -> tuple[Ints, Floats]:
+        freed = self._shift.without_goals(idle)
+        return freed, self._shift.nearest_stands(self._shift.points[freed])
+
+    def _drives(self) -> Drives:
+        return Drives(self._model.spec, self._shift.now_s, None)
+
+    def _known_endings(self) -> tuple[Ints, Floats]:
+        """The busy cabs that have told their destination, and their drives from the last fix."""
+        shift, busy = self._shift, self._shift.on_fares()
+        if not len(busy := busy[shift.is_known[shift.job[busy]]]):
+            return busy, np.empty(0)
+        trips = shift.day.so_far(shift.job[busy], shift.pickup_s[busy], shift.now_s)
+        return busy, self._drives().each(trips.points[trips.ends - 1], shift.points[busy])
+
+    def _recent_pickups(self) -> Floats:
+        shift = self._shift
+        jobs = np.flatnonzero(shift.sent_s >= shift.now_s - MEMORY_S)
+        return np.column_stack([shift.sent_s[jobs], shift.day.pickups[jobs]])
 
 
-class BestPairing:
-    """The most jobs for the least driving, with no drive over `cap_s + growth * time waited`."""
+class QueueRule(NearestStand):
+    """A free cab goes to the stand with the least drive plus `queue_weight` times the wait there.
 
-    def __init__(self, shift: Shift, cap_s: float = np.inf, growth: float = 0) -> None:
-        self._shift, self._cap_s, self._growth = shift, cap_s, growth
+    Its driver knows every queue, the cabs that are about to join one, and Dropoff's demand.
+    """
 
-    def __call__(self, waiting: Ints, idle: Ints) -> Pairs:
-        drives_s = self._shift.drives_s(idle, waiting).astype(np.float64)
-        waited_s = self._shift.now_s - self._shift.day.requested_s[waiting]
-        is_near = drives_s < self._cap_s + self._growth * waited_s
-        cabs, jobs = linear_sum_assignment(np.where(is_near, drives_s, _ANY_DRIVE_S))
-        is_made = is_near[cabs, jobs]
-        return zip(waiting[jobs[is_made]], idle[cabs[is_made]], strict=True)
+    def __init__(self, shift: Shift, model: Model, cap_s: float, queue_weight: float) -> None:
+        super().__init__(shift, model, cap_s)
+        self._queue_weight, self._rated_s = queue_weight, -np.inf
+        self._turns_s: Floats = np.empty(0)
+
+    def park(self, idle: Ints) -> tuple[Ints, Floats]:
+        shift, stands = self._shift, self._shift.streets.stands
+        if not len(freed := shift.without_goals(idle)):
+            return freed, stands[:0]
+        if shift.now_s >= self._rated_s + _SOON_S:
+            self._turns_s, self._rated_s = self._seconds_a_pickup(), shift.now_s
+        busy, left_s = self._known_endings()
+        bound = shift.goals[np.setdiff1d(idle, freed)], shift.points[busy[left_s < _SOON_S]]
+        nearest = distances_km(np.concatenate(bound), stands).argmin(axis=1)
+        queues, chosen = np.bincount(nearest, minlength=len(stands)), []
+        for drives_s in self._drives().from_both(stands[:0], shift.points[freed], stands)[1]:
+            chosen.append((drives_s + self._queue_weight * (queues + 1) * self._turns_s).argmin())
+            queues[chosen[-1]] += 1
+        return freed, stands[chosen]
+
+    def _seconds_a_pickup(self) -> Floats:
+        shift, spec, stands = self._shift, self._model.spec, self._shift.streets.stands
+        assert spec.demand
+        seen, watched_s = self._recent_pickups(), shift.now_s - shift.began_s
+        due = Outlook(spec.demand, spec, shift.now_s, seen, watched_s).within(_AHEAD_S)
+        nearest = distances_km(spec.plane.to_degrees(due.places_km), stands).argmin(axis=1)
+        return _AHEAD_S / (np.bincount(nearest, due.pickups, len(stands)) + 1e-3)
 
 
-class Dropoff:
-    """A host that tells a `Fleet` what its cabs report, and carries out the plan's sends."""
+class Advised(NearestStand):
+    """Idle cabs follow `advise`, which is told of no busy cab but those with a destination."""
 
     def __init__(
-        self, shift: Shift, predictor: Predictor, empty_weight: float, known_share: float
+        self, shift: Shift, model: Model, cap_s: float, stands: Stands | None, empty_weight: float
     ) -> None:
-        self._shift, self._fleet = shift, Fleet(predictor)
-        self._empty_weight, self._known_share = empty_weight, known_share
-        self._reported_s = -np.inf
+        super().__init__(shift, model, cap_s)
+        self._stands, self._empty_weight = stands, empty_weight
+        self._advice: list[Advice] = []
 
-    def __call__(self, waiting: Ints, idle: Ints) -> Iterator[tuple[int, int]]:
-        shift, fleet, now_s = self._shift, self._fleet, self._shift.now_s
-        for cab in np.flatnonzero(shift.free_s > self._reported_s).tolist():
-            self._report_trip(cab)
-        for cab, (longitude, latitude) in zip(
-            idle.tolist(), shift.points[idle].tolist(), strict=True
-        ):
-            if shift.job[cab] < 0:
-                fleet.available(cab, time=now_s)
-            fleet.fix(cab, time=now_s, latitude=latitude, longitude=longitude)
-        self._reported_s = now_s
-
-        jobs = _as_jobs(shift, waiting)
-        steps = fleet.forecast(now=now_s).assign(jobs, empty_weight=self._empty_weight)
-        for job, cab, step in _with_cabs(waiting, steps):
-            if step.action == SEND:
-                fleet.unavailable(cab, time=now_s)
-                yield job, cab
-            elif step.action == HOLD:
-                shift.check_hold(job, cab, step)
-
-    def _report_trip(self, cab: int) -> None:
-        """What has happened on the cab's latest trip since the last plan, and nothing later."""
-        shift, fleet, day = self._shift, self._fleet, self._shift.day
-        job, pickup_s, free_s = shift.job[cab], shift.pickup_s[cab], shift.free_s[cab]
-        if pickup_s > shift.now_s:
-            return
-        if pickup_s > self._reported_s:
-            labels = day.trips.labels
-            ride = {name: labels[name][job] for name in _RIDE_FIELDS if name in labels}
-            fleet.trip_started(cab, time=pickup_s, **ride)
-            if day.luck[job] < self._known_share:
-                longitude, latitude = day.dropoffs[job]
-                fleet.destination_known(cab, time=pickup_s, latitude=latitude, longitude=longitude)
-        times_s, points = day.trace(job, pickup_s, after_s=self._reported_s, until_s=shift.now_s)
-        for time_s, (longitude, latitude) in zip(times_s, points, strict=True):
-            fleet.fix(cab, time=time_s, latitude=latitude, longitude=longitude)
-        if free_s <= shift.now_s:
-            fleet.trip_ended(cab, time=free_s)
-
-
-class GivenEndings:
-    """Dropoff's policy with no model: it is told where and when each trip under way will end."""
-
-    def __init__(self, shift: Shift, spec: Spec, empty_weight: float) -> None:
-        self._shift, self._spec, self._empty_weight = shift, spec, empty_weight
-
-    def __call__(self, waiting: Ints, idle: Ints) -> Pairs:
-        shift, now_s = self._shift, self._shift.now_s
-        busy = np.flatnonzero((shift.pickup_s <= now_s) & (now_s < shift.free_s))
-        futures = Futures(np.arange(len(busy))[:, None], shift.free_s[busy, None] - now_s)
-        names = np.concatenate([busy, idle]).astype(str).astype(object)
-        prospects = Prospects(names, shift.points[busy], futures, shift.points[idle])
-        jobs = Jobs(_as_jobs(shift, waiting), self._spec.info.area, now_s)
-        steps = plan(prospects, jobs, Drives(self._spec, now_s, None), self._empty_weight)
-        return [(job, cab) for job, cab, step in _with_cabs(waiting, steps) if step.action == SEND]
-
-
-def _as_jobs(shift: Shift, waiting: Ints) -> list[Job]:
-    pickups, times_s = shift.day.pickups[waiting].tolist(), shift.day.requested_s[waiting].tolist()
-    return [
-        Job(job, latitude=latitude, longitude=longitude, requested_at=time_s)
-        for job, (longitude, latitude), time_s in zip(
-            waiting.tolist(), pickups, times_s, strict=True
+    def park(self, idle: Ints) -> tuple[Ints, Floats]:
+        if self._shift.now_s % ADVISE_EVERY_S:
+            return idle[:0], np.empty((0, 2))
+        self._advice = self._forecast(idle).advise(
+            stands=self._stands, previous=self._advice, empty_weight=self._empty_weight
         )
-    ]
+        return idle, np.array([(one.longitude, one.latitude) for one in self._advice])
+
+    def _busy(self) -> Ints:
+        return self._known_endings()[0]
+
+    def _forecast(self, idle: Ints) -> Forecast:
+        """As a `Fleet` would make it, with no event to take for each fix."""
+        shift, busy = self._shift, self._busy()
+        return Forecast(
+            self._model,
+            *self._model.distribution(self._trips(busy)),
+            now_s=shift.now_s,
+            idle_ids=idle.astype(str).astype(object),
+            idle_points=shift.points[idle],
+            recent_pickups=self._recent_pickups,
+            watched_s=shift.now_s - shift.began_s,
+        )
+
+    def _trips(self, busy: Ints) -> Trips:
+        shift, jobs = self._shift, self._shift.job[busy]
+        ends = np.where(shift.is_known[jobs, None], shift.points[busy], np.nan)
+        told = {"destination": ends} if shift.streets.known_share else {}
+        return shift.day.so_far(jobs, shift.pickup_s[busy], shift.now_s, **told)
 
 
-def _with_cabs(waiting: Ints, steps: list[Step]) -> Iterator[tuple[int, int, Step]]:
-    for job, step in zip(waiting.tolist(), steps, strict=True):
-        if step.taxi_id is not None:
-            yield job, int(step.taxi_id), step
+class Dropoff(Advised):
+    """`assign` and `advise`, with every busy cab's predicted ending."""
+
+    def pair(self, waiting: Ints, idle: Ints) -> tuple[Ints, Ints]:
+        day = self._shift.day
+        jobs = [
+            Job(job, longitude=longitude, latitude=latitude, requested_at=time_s)
+            for job, (longitude, latitude), time_s in zip(
+                waiting.tolist(),
+                day.pickups[waiting].tolist(),
+                day.requested_s[waiting].tolist(),
+                strict=True,
+            )
+        ]
+        steps = self._forecast(idle).assign(jobs, empty_weight=self._empty_weight)
+        sent = [(step.job_id, step.taxi_id) for step in steps if step.action == SEND]
+        sent_jobs, cabs = np.array(sent, int).reshape(-1, 2).T
+        return sent_jobs, cabs
+
+    def _busy(self) -> Ints:
+        return self._shift.on_fares()

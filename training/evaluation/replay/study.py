@@ -1,152 +1,169 @@
-"""Tune each rule on some days, and compare the rules on others."""
+"""Tune the rivals on some days, and compare every rule on others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import multiprocessing
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
+from tqdm import tqdm
 
 from runtime import Predictor
 from runtime.core.arrays import Floats
+from runtime.dispatch.advice import Stands
 from runtime.dispatch.planning import EMPTY_WEIGHT
-from runtime.engine.drive_time import drive_time
+from runtime.engine.demand import Demand
 from runtime.predictor import model_of
 
-from .demand import Day
-from .runs import CAPPED, DROPOFF, FIRST_COME, PAIRING, SETTINGS, TRUE_ENDINGS, Contender, play_all
-from .shift import Outcome
+from . import rules
+from .days import Day
+from .shift import Outcome, Rule, Shift, Streets
+from .traffic import Traffic
 
-FLEET_SIZES = {"tight": 0.9, "normal": 1.0, "slack": 1.1}
-KNOWN_SHARES = (0.0, 0.5)
-MEASURES = ("mean_wait_s", "p90_wait_s", "empty_km", "lost_share", "drift_km")
+NEAREST, QUEUE = RIVALS = "nearest_stand", "queue_rule"
+DEMAND, DRIVES, DROPOFF = "demand", "demand_and_drives", "dropoff"
+CAPS_S, QUEUE_WEIGHTS = (150, 250, 400, 650), (0.03, 0.06, 0.1, 0.16, 0.25)
+KM_PRICE_S = 180
+LOST_PRICE_S = 3600  # Only in tuning, where losing the far jobs would otherwise pay.
+LEAST_DAYS, _MOST_DAYS = 4, 365
 
 Figures = dict[str, Any]
+
+
+class Contender(NamedTuple):
+    rule: str
+    cabs: int
+    cap_s: float | None = None
+    queue_weight: float | None = None
+
+
 Outcomes = dict[Contender, list[Outcome]]
 
 
 @dataclass(frozen=True)
 class Study:
     predictor: Predictor
-    tuning_days: Sequence[Day]
-    days: Sequence[Day]
-    cabs: int
+    demand: Demand
+    streets: Streets
+    stands: Stands | None  # Dropoff's. With none, its cabs may wait anywhere.
+    empty_weight: float = EMPTY_WEIGHT
     workers: int = 1
 
-    @property
-    def sizes(self) -> dict[str, int]:
-        return {size: max(round(self.cabs * share), 1) for size, share in FLEET_SIZES.items()}
+    def run(
+        self, sizes: Sequence[int], tuning: Sequence[Day], days: Sequence[Day]
+    ) -> list[Figures]:
+        """The figures of a fleet of each size."""
+        traffic = Traffic(tuning, model_of(self.predictor).plane)
+        tuner = replace(self, streets=replace(self.streets, traffic=traffic))
+        middle_s = CAPS_S[len(CAPS_S) // 2]
+        queues = [[Contender(QUEUE, cabs, middle_s, w) for w in QUEUE_WEIGHTS] for cabs in sizes]
+        rivals = [Contender(NEAREST, cabs) for cabs in sizes]
+        rivals += tuner._best(queues, tuning, "1/3, tuning the queue rule")
+        capped = [[rival._replace(cap_s=cap_s) for cap_s in CAPS_S] for rival in rivals]
+        rivals = tuner._best(capped, tuning, "2/3, tuning the pairing")
 
-    @property
-    def km_price_s(self) -> float:
-        """For tuning, a kilometre of empty driving is as bad as a wait of the time it takes."""
-        return float(drive_time(model_of(self.predictor).spec, np.ones(1)).median_s.item())
+        fleets, curves = [], []
+        for nearest, queue in zip(rivals[: len(sizes)], rivals[len(sizes) :], strict=True):
+            parts = [Contender(rule, queue.cabs, queue.cap_s) for rule in (DEMAND, DRIVES)]
+            fleets.append([nearest, queue, *parts, Contender(DROPOFF, queue.cabs)])
+            curves.append([queue._replace(queue_weight=weight) for weight in QUEUE_WEIGHTS])
+        played = self.play_all(_flat(fleets + curves), days, "3/3, comparing")
+        return [_fleet(*contenders, played) for contenders in zip(fleets, curves, strict=True)]
 
-    def run(self, *, with_trade_offs: bool) -> Figures:
-        """`with_trade_offs` also plays every setting on the days that are reported."""
-        trials = self._play(self.tuning_days, self._every_setting(), "tuning")
-        entries = {size: self._entries(cabs, trials) for size, cabs in self.sizes.items()}
-        wanted = [contender for listed in entries.values() for contender, _ in listed]
-        curves = self._every_setting() if with_trade_offs else []
-        outcomes = self._play(self.days, wanted + curves, "comparing")
-        jobs = sum(map(len, self.days))
-        return {
-            "model_id": self.predictor.info.id,
-            "jobs": jobs,
-            "days": [list(map(str, day.dates)) for day in self.days],
-            "tuning_days": [list(map(str, day.dates)) for day in self.tuning_days],
-            "dates_in_training_span": self._dates_in_training_span(),
-            "km_price_s": self.km_price_s,
-            "fleets": [
-                {
-                    "size": size,
-                    "cabs": cabs,
-                    "jobs_per_cab": jobs / len(self.days) / cabs,
-                    "rules": _compared(entries[size], outcomes),
-                    "trade_offs": [_summary(c, outcomes[c]) for c in curves if c.cabs == cabs],
-                }
-                for size, cabs in self.sizes.items()
-            ],
-        }
+    def play(self, contender: Contender, day: Day) -> Outcome:
+        name, cabs, cap_s, queue_weight = contender
+        shift, model = Shift(day, cabs, self.streets), copy(model_of(self.predictor))
+        model.spec = spec = replace(model.spec, demand=self.demand)
+        if name in (NEAREST, DEMAND) and spec.drive:
+            model.spec = replace(spec, drive=replace(spec.drive, map=None))
+        rule: Rule
+        if cap_s is None:
+            rule = rules.Dropoff(shift, model, np.inf, self.stands, self.empty_weight)
+        elif queue_weight is not None:
+            rule = rules.QueueRule(shift, model, cap_s, queue_weight)
+        elif name == NEAREST:
+            rule = rules.NearestStand(shift, model, cap_s)
+        else:
+            rule = rules.Advised(shift, model, cap_s, self.stands, self.empty_weight)
+        return shift.run(rule)
 
-    def _dates_in_training_span(self) -> int:
-        """The model may have learnt these trips' endings, which no rival rule can gain by."""
-        first, last = self.predictor.info.first_date, self.predictor.info.last_date
-        if first is None or last is None:
-            return 0
-        return sum(first <= str(date) <= last for day in self.days for date in day.dates)
+    def play_all(
+        self, contenders: Iterable[Contender], days: Sequence[Day], title: str
+    ) -> Outcomes:
+        """An outcome for each day."""
+        outcomes: Outcomes = {contender: [] for contender in contenders}
+        played, on_days = zip(*product(outcomes, days), strict=True)
+        # Forking a process that has had threads can hang, so workers start afresh.
+        with ProcessPoolExecutor(self.workers, multiprocessing.get_context("spawn")) as pool:
+            try:
+                results = (pool.map if self.workers > 1 else map)(self.play, played, on_days)
+                bar = tqdm(results, title, len(played), unit="shift", leave=False, disable=None)
+                for outcome, contender in zip(bar, played, strict=True):
+                    outcomes[contender].append(outcome)
+            finally:
+                pool.shutdown(cancel_futures=True)
+        return outcomes
 
-    def _every_setting(self) -> list[Contender]:
-        return [
-            Contender(rule, cabs, setting)
-            for cabs in dict.fromkeys(self.sizes.values())
-            for rule, settings in SETTINGS.items()
-            for setting in settings
-        ]
-
-    def _entries(self, cabs: int, trials: Outcomes) -> list[tuple[Contender, str | None]]:
-        """The contenders at one fleet size, each with how its setting was chosen."""
+    def _best(
+        self, choices: list[list[Contender]], days: Sequence[Day], title: str
+    ) -> list[Contender]:
+        """One of each list."""
+        played = self.play_all(_flat(choices), days, title)
 
         def cost_s(contender: Contender) -> float:
-            return sum(
-                day.mean_wait_s + self.km_price_s * day.empty_km for day in trials[contender]
-            )
+            of = _columns(played[contender])
+            return float((of["score_s"] + LOST_PRICE_S * of["lost_share"]).sum())
 
-        tuned = {
-            rule: min((Contender(rule, cabs, setting) for setting in settings), key=cost_s)
-            for rule, settings in SETTINGS.items()
-        }
-        default = Contender(DROPOFF, cabs, (("empty_weight", EMPTY_WEIGHT),))
-        return [
-            (Contender(FIRST_COME, cabs), None),
-            (Contender(PAIRING, cabs), None),
-            (tuned[CAPPED], "tuned"),
-            *(
-                (contender._replace(known_share=share), chosen)
-                for share in KNOWN_SHARES
-                for contender, chosen in {tuned[DROPOFF]: "tuned", default: "default"}.items()
-            ),
-            (tuned[TRUE_ENDINGS], "tuned"),
-        ]
-
-    def _play(self, days: Sequence[Day], contenders: list[Contender], title: str) -> Outcomes:
-        return play_all(self.predictor, days, contenders, workers=self.workers, title=title)
+        return [min(choice, key=cost_s) for choice in choices]
 
 
-def _compared(entries: list[tuple[Contender, str | None]], outcomes: Outcomes) -> list[Figures]:
-    rival = next(outcomes[contender] for contender, _ in entries if contender.rule == CAPPED)
-    return [
-        _summary(contender, outcomes[contender])
-        | {"chosen": chosen}
-        | {
-            "minus_capped": {
-                name: _paired(_column(outcomes[contender], name) - _column(rival, name))
-                for name in MEASURES
-            }
-        }
-        for contender, chosen in entries
-    ]
+def paired(differences: Floats) -> Figures:
+    """With Student's 95% interval, and how many days like these it takes to tell it from 0.
+
+    Too few days give no interval. `days_needed` is None if a year of them would not do.
+    """
+    mean, days = float(differences.mean()), len(differences)
+    spread = float(differences.std(ddof=1)) if days > 1 else 0
+
+    def reach(days: Any) -> Any:
+        return stats.t.ppf(0.975, days - 1) * spread / np.sqrt(days)
+
+    counts = np.arange(LEAST_DAYS, max(_MOST_DAYS, days) + 1)
+    enough = counts[reach(counts) < abs(mean)].tolist()
+    interval = (
+        [mean - float(reach(days)), mean + float(reach(days))] if days >= LEAST_DAYS else None
+    )
+    return {"mean": mean, "interval": interval, "days_needed": next(iter(enough), None)}
 
 
-def _summary(contender: Contender, days: list[Outcome]) -> Figures:
-    holds = sum(day.holds for day in days)
+def _fleet(contenders: list[Contender], curve: list[Contender], played: Outcomes) -> Figures:
+    def summary(contender: Contender) -> Figures:
+        means = {name: float(of.mean()) for name, of in _columns(played[contender]).items()}
+        return {"cap_s": contender.cap_s, "queue_weight": contender.queue_weight, **means}
+
+    columns = {contender.rule: _columns(played[contender]) for contender in contenders}
     return {
-        "rule": contender.rule,
-        "setting": dict(contender.setting),
-        "known_share": contender.known_share,
-        **{name: float(_column(days, name).mean()) for name in MEASURES},
-        "hold_coverage": sum(day.holds_in_band for day in days) / holds if holds else None,
+        "cabs": contenders[0].cabs,
+        "rules": {contender.rule: summary(contender) for contender in contenders},
+        "dropoff_minus": {
+            rule: {
+                name: paired(columns[DROPOFF][name] - columns[rule][name])
+                for name in ("wait_s", "empty_km", "lost_share", "score_s")
+            }
+            for rule in (*RIVALS, DRIVES)
+        },
+        "queue_curve": list(map(summary, curve)),
     }
 
 
-def _column(days: list[Outcome], name: str) -> Floats:
-    return np.array([getattr(day, name) for day in days])
+def _columns(days: list[Outcome]) -> dict[str, Floats]:
+    columns = dict(zip(Outcome._fields, np.array(days).T, strict=True))
+    return columns | {"score_s": columns["wait_s"] + KM_PRICE_S * columns["empty_km"]}
 
 
-def _paired(differences: Floats) -> Figures:
-    """With Student's 95% interval, as days are too few to resample. One day gives none."""
-    mean, days = float(differences.mean()), len(differences)
-    if days < 2:
-        return {"mean": mean, "interval": None}
-    reach = float(stats.t.ppf(0.975, days - 1) * stats.sem(differences))
-    return {"mean": mean, "interval": [mean - reach, mean + reach]}
+def _flat(lists: list[list[Contender]]) -> list[Contender]:
+    return [contender for listed in lists for contender in listed]
