@@ -1,35 +1,21 @@
 """Where, when and how surely a taxi will come free, from its GPS trace so far."""
 
-from .core.errors import DeviceError, DropoffError, InputError, ModelError
-from .core.predictions import Prediction, Predictions
-from .core.trips import Trip, Trips
-from .dispatch.forecast import Forecast
-from .dispatch.jobs import Job, Step
-from .dispatch.results import Advice, Arrivals, LikelyAreas, Ranking, Supply
-from .fleet.cabs import Cab
-from .fleet.fleet import Fleet
-from .fleet.outcomes import FleetStats
-from .predictor import Predictor
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "Advice",
-    "Arrivals",
-    "Cab",
-    "DeviceError",
-    "DropoffError",
-    "Fleet",
-    "FleetStats",
-    "Forecast",
-    "InputError",
-    "Job",
-    "LikelyAreas",
-    "ModelError",
-    "Prediction",
-    "Predictions",
-    "Predictor",
-    "Ranking",
-    "Step",
-    "Supply",
-    "Trip",
-    "Trips",
-]
+# Only this variable, set before onnxruntime is imported, stops all of its telemetry.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+if TYPE_CHECKING:
+    from .public import *  # noqa: F403
+else:
+    # On first use, so that a command can set its signals before numpy and onnxruntime load.
+    def __getattr__(name: str) -> Any:
+        public = import_module(".public", __name__)
+        if name != "__all__" and name not in getattr(public, "__all__", ()):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(public, name))
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__")]

@@ -1,10 +1,11 @@
 """The `dropoff` script. Each command is imported only when it is run."""
 
+import sys
 from importlib import import_module
 
 import click
 
-from . import cli
+from .hangups import ignore_hangups
 
 # Each command's module, which has a `main`, and its line in the help.
 COMMANDS = {
@@ -25,7 +26,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return cli.with_version(import_module(COMMANDS[cmd_name][0], __package__).main)
+        from .cli import with_version
+
+        return with_version(import_module(COMMANDS[cmd_name][0], __package__).main)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -41,4 +44,8 @@ def main(context: click.Context) -> None:
 
 
 def start() -> None:
-    cli.run(main)
+    if sys.argv[1:2] == ["serve"]:
+        ignore_hangups()
+    from .cli import run  # It is slow to import.
+
+    run(main)

@@ -3,21 +3,16 @@
 import contextlib
 import functools
 import io
-import os
 import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
 
 from ..core.arrays import Floats
 from ..core.errors import DeviceError, ModelError
-
-# Only this variable, set before the import, stops all of onnxruntime's telemetry.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
-import onnxruntime
 
 ONNXRUNTIME_VERSION: str = onnxruntime.__version__
 DEVICES = ("cpu", "cuda", "auto")

@@ -120,7 +120,7 @@ def test_the_example_plans_by_road(url):
 
 def test_the_example_does_without(mock):
     mock.reply = 502, b"Bad Gateway"
-    assert example(mock.url).out.endswith("the model's own times\njob a: send diagonal\n")
+    assert example(mock.url).out.endswith("the model's own times\njob a: send due north\n")
 
 
 def example(url):

@@ -21,8 +21,13 @@ VECTORS = {
     TINY_MODEL: "format-2/vectors.json",
     BUNDLED_MODEL: "porto-vectors.json",
 }
-# It believed a last fix that jumped 60 km in 15 s. "a last fix that jumps" has the right answer.
-SUPERSEDED = {("format-1/vectors.json", "leaving the area")}
+# These believed a leap, or gave an answer that no cab could drive. porto-vectors.json has the like.
+SUPERSEDED = {
+    ("format-1/vectors.json", "leaving the area"),
+    ("format-2/vectors.json", "a jump that the next fix bears out"),
+    ("format-2/vectors.json", "leaving the area at 120 km/h"),
+    ("format-2/vectors.json", "a known destination out of town"),
+}
 RIDE = "trip_id taxi_id call_type caller_id stand_id day_type"
 SIGNATURES = {
     "Trip": f"points * times start_time {RIDE} destination",
@@ -31,6 +36,7 @@ SIGNATURES = {
     "Predictor.predict": "trip",
     "Predictor.predict_batch": "trips",
     "Predictor.forecast": "trips * now idle",
+    "Predictor.drive_times": "origins pickups * at",
     "Predictor.reload": "model",
     "Forecast.likely_areas": "count * within_m",
     "Forecast.probability_near": "* latitude longitude within_m free_within_s",
@@ -40,7 +46,7 @@ SIGNATURES = {
     "Forecast.supply": "zones * within_s",
     "Forecast.arrivals": "jobs * travel_times",
     "Forecast.assign": "jobs * travel_times empty_weight max_drive_s",
-    "Forecast.advise": "* stands travel_times empty_weight",
+    "Forecast.advise": "* stands previous travel_times empty_weight",
     "Job": "job_id * latitude longitude requested_at pickup_at allowed excluded priority",
     "Fleet": "predictor * clock travel_times stale_after_s expire_after_s max_cabs keep_flickers",
     "Fleet.trip_started": "taxi_id * time trip_id call_type caller_id stand_id day_type",
@@ -118,11 +124,11 @@ FLAGS = {
     "--with-callers --all-days --interval-s --credit --seed --prefixes --batch-size --optimiser "
     f"--schedule --rate --compile --minutes --holdout-days {READING}",
     "training.evaluate": f"--answers --against --json --report --known-destinations {READING}",
-    "training.simulate": "--cabs --tune-on --overlay --days --tuning-days --workers --json "
-    f"--report {READING}",
+    "training.simulate": "--cabs --stands --tune-on --overlay --days --tuning-days --known-share "
+    f"--ignore-share --empty-weight --workers --json --report {READING}",
     "training.sweep": "--recipe --optimiser --schedule --prefixes --timezone --device --seed "
     f"--batch-size --plot {READING}",
-    "export.__main__": f"-o --output --standalone --int8 --trips {READING}",
+    "export.__main__": f"-o --output --standalone --int8 --refit --trips {READING}",
 }
 
 

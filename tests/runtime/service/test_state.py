@@ -301,6 +301,17 @@ def test_sighup_during_start_up_waits_its_turn():
             assert service.ask("/healthz") == {"status": "ok"}
 
 
+def test_sighup_while_the_libraries_load_does_no_harm():
+    service = Service()
+    maps = Path(f"/proc/{service.process.pid}/maps")
+    try:
+        until(lambda: "numpy" in maps.read_text())
+        service.process.send_signal(signal.SIGHUP)
+    finally:
+        with service:
+            assert service.ask("/healthz") == {"status": "ok"}
+
+
 def test_a_new_setting_outranks_the_stored_one(state):
     shutil.copy(SAMPLE / "fleet.db", state)
     with Service("--state", state, "--stale-after-s", 1200) as service:
