@@ -116,7 +116,7 @@ def points_of(answers: Predictions) -> Floats:
 
 def mark_stale(predictions: Predictions, now_s: float, stale_after_s: float) -> None:
     """Flag the answers whose last fix is too old to trust. They keep their numbers."""
-    for row in np.flatnonzero(now_s - predictions.as_of > stale_after_s):
+    for row in (now_s - predictions.as_of > stale_after_s).nonzero()[0].tolist():
         predictions.status[row] = STALE
         predictions.message[row] = f"no fix for {now_s - predictions.as_of[row]:.0f} s"
 

@@ -1,7 +1,6 @@
 """One trip as an object, and many trips as columns."""
 
-from collections.abc import Callable, Iterable, Sequence, Sized
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from math import inf, nan
 from typing import Any, TypeVar
@@ -77,16 +76,15 @@ class Trips:
         ):
             raise InputError("lengths must be one whole number of fixes for each trip")
         self.lengths: Ints = counts.astype(np.int64, copy=False)
-        self.ends: Ints = np.cumsum(self.lengths)
+        self.ends: Ints = self.lengths.cumsum()
         self.starts: Ints = self.ends - self.lengths
         trips, fixes = len(counts), int(self.lengths.sum())
 
         # Rows that could not be put into columns keep their place, and the reason.
         self.problems: dict[int, Problem] = {}
         self.points = self._column("points", points, (fixes, 2), _as_point)
-        self.start_time: Floats = np.full(trips, np.nan)
-        if start_time is not None:
-            self.start_time = self._column("start_time", start_time, (trips,), as_time)
+        start_time = np.full(trips, np.nan) if start_time is None else start_time
+        self.start_time = self._column("start_time", start_time, (trips,), as_time)
         self.times = None if times is None else self._column("times", times, (fixes,), as_time)
         self.destination: Floats | None = None
         if destination is not None:
@@ -144,9 +142,10 @@ class Trips:
         self, name: str, values: Any, shape: tuple[int, ...], convert: Callable[[Any], Any]
     ) -> Floats:
         """Anything but plain numbers is converted value by value, just as in a `Trip`."""
-        array = np.empty(0, object)
-        with suppress(TypeError, ValueError):  # It is ragged.
+        try:
             array = np.asarray(values)
+        except (TypeError, ValueError):  # It is ragged.
+            array = np.empty(0, object)
         if array.dtype.kind == "M" and convert is as_time:
             array = since_1970_s(array)
         if array.dtype.kind not in "fiub":
@@ -240,7 +239,7 @@ def _as_point(fix: Any) -> tuple[float, float]:
 
 
 def _labels(name: str, column: IdColumn, count: int) -> "np.ndarray[Any, Any]":
-    is_column = isinstance(column, Sized) and not isinstance(column, str | bytes)
+    is_column = hasattr(column, "__len__") and not isinstance(column, (str, bytes))
     if not is_column or getattr(column, "ndim", 1) != 1 or len(column) != count:
         raise InputError(f"{name} must hold one value for each of {count} trips")
     return column if isinstance(column, np.ndarray) else np.fromiter(column, object, count)

@@ -36,7 +36,6 @@ FACTS = np.dtype(
         ("is_on_ride", "?"),
         ("is_offered", "?"),
         ("is_end_lost", "?"),
-        ("is_astray", "?"),  # From its ride's destination.
     ],
     align=True,
 )
@@ -88,7 +87,8 @@ class Reporter:
             rows = track.rows(ride.start_s, now_s)
             if duty.destination:
                 extras = self._heading_for(duty.destination, log, duty, now_s, extras)
-            if lost_end := doubts.lost_end(ride, track, rows, trace):
+            is_long = reported_s - ride.start_s >= doubts.PARKED_S  # Spares most rides a call.
+            if is_long and (lost_end := doubts.lost_end(ride, track, rows, trace)):
                 extras = extras._replace(lost_end=lost_end)
         elif duty.errand:
             extras = self._on_errand(duty.errand, log, now_s, extras)
@@ -105,7 +105,6 @@ class Reporter:
             ride is not None,
             is_offered,
             extras.lost_end is not None,
-            ride is not None and doubts.OFF_COURSE in extras.troubles,
         )
         return facts, history, rows, extras
 

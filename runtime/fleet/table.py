@@ -25,7 +25,17 @@ from ..engine.model import Distribution, Model
 from .cab_log import CabLog, History
 from .doubts import OFF_COURSE
 from .duty import Ride
-from .report import EN_ROUTE, FACTS, OFF_DUTY, STALE, STATES, UNAVAILABLE, Extras, Reporter
+from .report import (
+    EN_ROUTE,
+    FACTS,
+    NO_EXTRAS,
+    OFF_DUTY,
+    STALE,
+    STATES,
+    UNAVAILABLE,
+    Extras,
+    Reporter,
+)
 from .rules import Rules
 from .track import NOWHERE
 
@@ -61,7 +71,7 @@ class CabTable:
         # For the cabs on a ride: what Predictions holds, and the fields of Distribution.
         self._numbers = np.empty((len(NUMBER_FIELDS), 0))
         self._trip_ids: Objects = np.empty(0, object)
-        self._problems: dict[int, Problem] = {}
+        self._problems: Objects = np.empty(0, object)
         self._distribution = _Columns()
 
     def update(
@@ -74,7 +84,7 @@ class CabTable:
             self._add(sorted(newcomers, key=attrgetter("name")))
         facts, logs, read = self.facts, self._logs, self._reporter.read
         is_due = (now_s < facts["since_s"]) | (facts["until_s"] <= now_s)
-        is_due[[row_of[log] for log in changed]] = True
+        is_due[np.fromiter(map(row_of.__getitem__, changed), np.int64)] = True
         due = is_due.nonzero()[0]
         for first in range(0, len(due), _ROWS_AT_ONCE):
             rows, rides, found = due[first : first + _ROWS_AT_ONCE], _Rides(), []
@@ -114,19 +124,11 @@ class CabTable:
 
     def predictions(self, rows: Ints, now_s: float) -> Predictions:
         """A copy of the answers in these rows, which are of cabs on a ride."""
-        problems = {}
-        if self._problems:
-            places = enumerate(rows.tolist())
-            problems = {at: self._problems[row] for at, row in places if row in self._problems}
+        kept = self._problems[rows]
+        problems = {place: kept[place] for place in kept.nonzero()[0].tolist()}
         answers = Predictions(self._numbers.take(rows, 1), {}, problems)
         answers.taxi_id, answers.trip_id = self.names[rows], self._trip_ids[rows]
         mark_stale(answers, now_s, self.rules.stale_after_s)
-        is_in_doubt = self.facts["is_end_lost"] | self.facts["is_astray"]
-        for place in is_in_doubt[rows].nonzero()[0].tolist():
-            extras = self.extras[rows[place]]
-            if answers.status[place] == status.OK:
-                answers.message[place] = extras.lost_end or extras.troubles[OFF_COURSE]
-                answers.status[place] = status.STALE if extras.lost_end else status.OK
         return answers
 
     def distribution(self, rows: Ints) -> Distribution:
@@ -148,11 +150,16 @@ class CabTable:
         answers, distribution = self.model.distribution(trips)
         self._numbers[:, rows] = answers.numbers
         self._trip_ids[rows] = trips.labels.get("trip_id")
-        if self._problems or answers.problems:
-            for place, row in enumerate(rows.tolist()):
-                self._problems.pop(row, None)
-                if problem := answers.problems.get(place):
-                    self._problems[row] = problem
+        self._problems[rows] = None
+        for place, row in enumerate(rows.tolist()):
+            if place in answers.problems:
+                self._problems[row] = answers.problems[place]
+            elif (extras := self.extras[row]) is NO_EXTRAS:
+                continue
+            elif extras.lost_end:
+                self._problems[row] = Problem(status.STALE, extras.lost_end)
+            elif note := extras.troubles.get(OFF_COURSE) or answers.message[place]:
+                self._problems[row] = Problem(status.OK, note)
         self._distribution.put(rows, distribution._asdict(), len(self.facts))
 
     def _add(self, logs: list[CabLog]) -> None:
@@ -168,6 +175,7 @@ class CabTable:
         self._by_name = order[self.names[order].argsort(kind="stable")]
         self._numbers = np.hstack([self._numbers, np.full((len(NUMBER_FIELDS), len(logs)), nan)])
         self._trip_ids = np.concatenate([self._trip_ids, np.empty(len(logs), object)])
+        self._problems = np.concatenate([self._problems, np.empty(len(logs), object)])
         self._distribution.make_room(len(self.facts))
 
 
@@ -215,9 +223,9 @@ class _Rides:
             given["destination"] = [point or NOWHERE for point in destinations]
         return Trips(
             np.frombuffer(self._points).reshape(-1, 2),
-            lengths,
+            np.fromiter(lengths, np.int64),
             times=np.frombuffer(self._times),
-            start_time=starts_s,
+            start_time=np.fromiter(starts_s, np.float64),
             taxi_id=names,
             **given,
         )

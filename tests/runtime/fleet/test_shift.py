@@ -352,6 +352,13 @@ def test_a_destination_that_the_cab_drives_away_from_is_doubted(tiny):
     assert fleet.trip(7, now=now).destination is None
 
 
+def test_a_far_destination_keeps_its_note(tiny):
+    fleet = Fleet(tiny)
+    fleet.destination_known(7, time=START, **east(500))
+    (answer,) = fleet.predict(now=(now := drive(fleet, 7, "111")))
+    assert answer.message == tiny.predict(fleet.trip(7, now=now)).message is not None
+
+
 def test_a_destination_that_cannot_be_used_is_refused_and_costs_nothing(format_1):
     fleet = Fleet(format_1)
     now = drive(fleet, 7, "111")
