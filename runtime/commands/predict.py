@@ -18,7 +18,7 @@ from ..core.trips import Trips
 from ..engine.session import DEVICES
 from ..files.options import ReadOptions
 from ..files.reader import Reader
-from ..files.whole_file import refuse_to_overwrite, require_distinct, whole_file
+from ..files.whole_file import refuse_to_overwrite, whole_file
 from ..predictor import BUNDLED_MODEL, Predictor
 from . import cli, reader_flags
 from .answering import answer, suggest_order
@@ -39,6 +39,8 @@ from .writers import WRITERS, Batch
 )
 @click.option("--plot", type=cli.FILE, help="Draw the first answers to this image file.")
 @click.option("--at", metavar="TIME", help="Answer a log as of this time.  [default: its end]")
+# A fleet waits 300 s, as it would send a passenger that cab. Here the status is only a label, and
+# an export's cabs end minutes apart, since their trackers upload in batches.
 @click.option(
     "--stale-after-s",
     type=cli.POSITIVE,
@@ -69,7 +71,8 @@ def main(
     files = files or ("-",)
     for target in (output, plot):
         refuse_to_overwrite(target, *files, model, zones_file or "")
-    require_distinct(output, plot)
+    if output and plot and output.resolve() == plot.resolve():
+        raise InputError(f"two outputs would both be written to {plot}: give each its own file")
     predictor = Predictor(model, device=device)
     reader = Reader(reading, predictor.info.timezone, predictor.info.area)
     zones = None

@@ -40,7 +40,7 @@ def number(cell: Any) -> float:
 def numbers(cells: Sequence[Any]) -> Floats:
     """`number` of each cell. msgspec is four times as quick, if all are plain."""
     with suppress(ValueError, msgspec.ValidationError):
-        return np.array(msgspec.convert(cells, _NUMBERS, strict=False), float)
+        return np.fromiter(msgspec.convert(cells, _NUMBERS, strict=False), float, len(cells))
     return np.fromiter(map(number, cells), float, len(cells))
 
 

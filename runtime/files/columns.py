@@ -15,13 +15,13 @@ from .options import ReadOptions
 # Names are compared in lower case, with only their letters and digits.
 ALIASES = {
     "polyline": "polyline points trace trajectory coordinates",
-    "times": "times timestamps",
+    "times": "times timestamps coordtimes",
     "start_time": "starttime start starttimestamp startedat pickuptime pickupdatetime",
     "time": "time timestamp datetime ts epoch unixtime gpstime fixtime recordedat",
-    "latitude": "latitude lat gpslat gpslatitude",
-    "longitude": "longitude lon lng long gpslon gpslng gpslongitude",
+    "latitude": "latitude lat gpslat gpslatitude geometryy",
+    "longitude": "longitude lon lng long gpslon gpslng gpslongitude geometryx",
     "occupied": "occupied occupancy hired isoccupied ishired",
-    "trip_id": "tripid trip rideid journeyid",
+    "trip_id": "tripid trip rideid journeyid tripids",
     "taxi_id": "taxiid taxi vehicleid vehicle cabid cab carid",
     "call_type": "calltype",
     "caller_id": "callerid caller origincall",
@@ -38,21 +38,9 @@ ALIASES = {
 }
 DESTINATION_FIELDS = ("destination", "destination_longitude", "destination_latitude")
 _FIELD_OF_ALIAS = {alias: field for field, names in ALIASES.items() for alias in names.split()}
-# Names that count only in a file that cannot be read without them.
-_FIELD_OF_LAST_RESORT = _FIELD_OF_ALIAS | {
-    "timeofday": "time",
-    "tripids": "trip_id",  # The Mobility Data Specification's list.
-    "geometryx": "longitude",  # GeoArrow's points.
-    "geometryy": "latitude",
-    "coordtimes": "times",  # GeoJSON that was made from GPX.
-}
-# Most files do without these, so of two that could be one, the earlier alias is taken.
-_MINOR_FIELDS = {"date", "valid"}
 _FIX_FIELDS = {"latitude", "longitude", "geometry", "occupied", "valid", "time"}
 _TRIP_FIELDS = {"polyline", "times", "start_time", "missing_data"}
-_NOT_IN_A_NAME = re.compile(r"\(.*?\)|[\W_]")
-_WKT_VALUE = re.compile(r"\s*(POINT|LINESTRING)\s*\(\s*-?\d", re.IGNORECASE)
-_LONGEST_NAME = 256  # A line of data, tried as a header, may have far longer cells.
+_NOT_IN_A_NAME = re.compile(r"\((?![-\s]*\d)[^()]*\)|[\W_]")  # A unit goes, but not "POINT (1 2)".
 _NESTED = 2  # From this rank on, only the end of a dotted name says what it is.
 
 # Each column's first cells, or nothing if they are not known yet.
@@ -62,12 +50,13 @@ Matcher = Callable[[Sequence[str], Samples], dict[str, int] | None]
 _Places = dict[str, list[int]]
 
 
+@lru_cache(maxsize=256)
 def plain(name: str) -> str:
-    return _NOT_IN_A_NAME.sub("", name[-_LONGEST_NAME:]).casefold()
+    return _NOT_IN_A_NAME.sub("", name).casefold()
 
 
 def field_named(name: str) -> str | None:
-    return _meaning(name[-_LONGEST_NAME:])[0]
+    return _meaning(name)[0]
 
 
 def match_trip_columns(
@@ -108,16 +97,12 @@ def match_trip_columns(
     return {field: where[0] for field, where in found.items()}
 
 
-@lru_cache(maxsize=4096)
 def _meaning(name: str) -> tuple[str | None, int]:
     """The field that a name stands for, and how far its best reading is from the whole name."""
     steps = name.split(".")
-    if not _WKT_VALUE.match(name):  # Less its brackets, a row's "POINT (1 2)" would be a name.
-        if field := _FIELD_OF_ALIAS.get(plain(name)):
-            return field, len(steps) > 1
-        for rank, end in enumerate((steps[-2:], steps[-1:]), start=_NESTED):
-            if field := _FIELD_OF_LAST_RESORT.get(plain("".join(end))):
-                return field, rank
+    for rank, end in (("." in name, steps), (_NESTED, steps[-2:]), (_NESTED + 1, steps[-1:])):
+        if field := _FIELD_OF_ALIAS.get(plain("".join(end))):
+            return field, rank
     return None, 0
 
 
@@ -128,16 +113,15 @@ def _by_name(header: Sequence[str], chosen: Mapping[str, str]) -> _Places:
         fields = [f for f, column in chosen.items() if column and plain(column) == plain(name)]
         for field in fields:
             ranked[field][name.strip() != chosen[field].strip()].append(place)
-        meaning, rank = _meaning(name[-_LONGEST_NAME:])
+        meaning, rank = _meaning(name)
         if not fields and meaning not in chosen:
             ranked[meaning][rank].append(place)
     best = {field: min(ranked[field].items(), default=(0, [])) for field in ALIASES}
     places = {field: where if rank < _NESTED else [] for field, (rank, where) in best.items()}
     is_complete = _is_complete(places)
     for field, (_, where) in best.items():
-        if field in _MINOR_FIELDS:
-            in_order = [p for a in ALIASES[field].split() for p in where if plain(header[p]) == a]
-            where = (in_order or where)[:1]
+        if field in ("date", "valid"):  # Most files do without these, so rivals stop no read.
+            where = sorted(where, key=lambda place: plain(header[place]) != field)[:1]
         # A file that reads without its nested names takes no more from them than labels.
         is_label = len(where) == 1 and field in (*LABEL_FIELDS, "valid", *DESTINATION_FIELDS)
         if places[field] or is_label or not is_complete:

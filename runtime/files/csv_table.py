@@ -95,16 +95,12 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 def _tidy(lines: list[str], layout: Layout) -> Chunk | None:
     """If each line is one whole row, and none is blank."""
+    rows, places = [*lines, lines[0]], layout.places  # An open quote shows by swallowing one more.
     with suppress(ValueError):
-        # A quote left open in the last line shows by swallowing one more.
-        cells = np.loadtxt(
-            [*lines, lines[0]], object, None, layout.separator, quotechar='"', ndmin=2
-        )
-        if cells.shape == (len(lines) + 1, layout.width) and not cells[:, layout.named :].any():
-            chunk = Chunk({f: cells[:-1, place].tolist() for f, place in layout.places.items()}, {})
-            seldom_empty = next(
-                f for f in ("polyline", "time", *layout.places) if f in layout.places
-            )
+        cells = np.loadtxt(rows, object, None, layout.separator, quotechar='"', ndmin=2)
+        if cells.shape == (len(rows), layout.width) and not cells[:, layout.named :].any():
+            chunk = Chunk({field: cells[:-1, p].tolist() for field, p in places.items()}, {})
+            seldom_empty = next(f for f in ("polyline", "time", *places) if f in places)
             return chunk if all(map(str.strip, chunk.columns[seldom_empty])) else None
     return None
 

@@ -15,12 +15,12 @@ from ..core.arrays import Bools, Floats, Ints, spans
 from ..core.errors import InputError
 from ..core.fix_order import standing_rows
 from ..core.geo import GLOBE, Area
+from ..core.log_span import believed_span, moment_of_export, spells_of
 from ..core.meter import flickers
 from ..core.trips import LABEL_FIELDS, Trips, concatenate
 from .chunks import Table
 from .fix_rows import FixReader
 from .fixes import NO_LABEL, Fixes, Piles, take
-from .log_span import believed_span, moment_of_export, spells_of
 from .options import ReadOptions
 from .times import TimeReader
 
@@ -70,7 +70,7 @@ class FixLog:
             if field not in table.mapping:
                 raise InputError(_NEEDS[field])
         for fixes in self._reader.read(table, self._key):
-            self.piles.add(fixes)
+            self.piles.add(fixes, self._key)
             self._spells.append(spells_of(fixes["time"], fixes.get("taxi_id", fixes[self._key])))
 
     def finished_trips(self, left_out: Counter[str]) -> Iterator[Trips]:
@@ -82,9 +82,8 @@ class FixLog:
             if not self._has_flag:
                 # Nothing marks the end of a trip, so one that was still reporting may have gone on.
                 steps_s = np.delete(runs.silence_s, runs.lasts)
-                cut_off = end_s - times[runs.lasts] <= (
-                    2 * np.median(steps_s) if len(steps_s) else 0
-                )
+                usual_step_s = np.median(steps_s) if len(steps_s) else 0
+                cut_off = end_s - times[runs.lasts] <= 2 * usual_step_s
                 broken &= silence_s < _ID_REUSED_AFTER_S
             reasons = {"cut off by the log's end": cut_off, "ending in a gap": broken}
             left_out += Counter({reason: int(rows.sum()) for reason, rows in reasons.items()})
@@ -113,7 +112,7 @@ class FixLog:
         return trips.take(np.array(sorted(range(len(ids)), key=ids.__getitem__), np.int64)), at_s
 
     def _all_runs(self, begin_s: float, end_s: float, until_s: float | None) -> Iterator[_Runs]:
-        for fixes in self.piles.by(self._key, self._codes):
+        for fixes in self.piles.by(self._key):
             is_kept = (fixes["time"] >= begin_s) & (fixes["time"] <= end_s)
             self.notes[_MISDATED] += int((~is_kept).sum())
             if until_s is not None:
@@ -154,9 +153,7 @@ class FixLog:
 
         clashes = int(((rivals != points[instants]).any(axis=1) & GLOBE.holds(rivals)).sum())
         if clashes > len(order) / (2 if (fixes["time"] % 60).any() else 10):
-            raise InputError(
-                "the log's fixes have no order: they share times, or lost their seconds"
-            )
+            raise InputError("the log's fixes share their times, or have lost their seconds")
         self.notes[_CLASHING] += clashes
 
     def _runs(self, fixes: Fixes, silence_s: Floats) -> _Runs:
@@ -185,11 +182,8 @@ class FixLog:
         def last_known(name: str, is_known: Bools) -> Ints:
             return fixes[name][np.maximum(_latest(is_known)[lasts], starts)]
 
-        columns = {
-            name: self._codes.text_of(last_known(name, fixes[name] != NO_LABEL))
-            for name in LABEL_FIELDS
-            if name in fixes
-        }
+        texts, labels = np.array(self._codes.texts, object), [n for n in LABEL_FIELDS if n in fixes]
+        columns = {name: texts[last_known(name, fixes[name] != NO_LABEL)] for name in labels}
         if self._options.known_destinations:
             ends = [last_known(n, ~np.isnan(fixes[n])) for n in ("to_longitude", "to_latitude")]
             columns["destination"] = np.column_stack(ends)

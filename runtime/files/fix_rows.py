@@ -1,7 +1,7 @@
 """Files with a row for each fix: from cells to arrays."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,15 +52,10 @@ class FixReader:
             self._options.notify(f"note: {table.name}: {note}")
 
     def _fixes(self, chunk: Chunk, mapping: dict[str, str], key: str) -> Fixes:
-        cells, known = chunk.columns, len(self.codes.texts)
-        times = self._clock.column(
-            cells["time"], mapping["time"], chunk.problems, cells.get("date")
-        )
-        fixes: Fixes = {
-            "time": times,
-            "hired": np.ones(len(chunk), bool),
-            key: self.codes.of(cells[key]),
-        }
+        cells, problems, known = chunk.columns, chunk.problems, len(self.codes.texts)
+        times = self._clock.column(cells["time"], mapping["time"], problems, cells.get("date"))
+        fixes: Fixes = {"time": times, "hired": np.ones(len(chunk), bool)}
+        fixes[key] = self.codes.of(cells[key])
         if rounded := next(filter(_ROUNDED_ID.fullmatch, map(str, self.codes.texts[known:])), ""):
             raise InputError(
                 f"column {mapping[key]!r} holds {rounded[:30]!r}: a spreadsheet has rounded these "
@@ -81,17 +76,15 @@ class FixReader:
         if "valid" in cells and self.valid_is_a_flag:
             fixes["invalid"] = self._invalid(cells["valid"], lacking["time"])
         for field, is_empty in lacking.items():
-            problem = Problem(status.MALFORMED, f"{mapping[field]!r} is empty")
-            chunk.problems = (
-                dict.fromkeys(np.flatnonzero(is_empty).tolist(), problem) | chunk.problems
-            )
+            for row in np.flatnonzero(is_empty).tolist():
+                problems.setdefault(row, Problem(status.MALFORMED, f"{mapping[field]!r} is empty"))
         # A row with no position is kept for now, as it still says whether the cab was hired.
         fixes["longitude"], fixes["latitude"] = self._points(chunk).T
         if self._options.known_destinations:
-            fixes["to_longitude"], fixes["to_latitude"] = destinations(
-                chunk, mapping, self._options
-            ).T
-        return take(fixes, np.flatnonzero(~np.any(list(lacking.values()), axis=0)))
+            ends = destinations(chunk, mapping, self._options)
+            fixes["to_longitude"], fixes["to_latitude"] = ends.T
+        is_lost = np.any(list(lacking.values()), axis=0)
+        return take(fixes, np.flatnonzero(~is_lost)) if is_lost.any() else fixes
 
     def _points(self, chunk: Chunk) -> Floats:
         axes = [chunk.columns[f] for f in ("longitude", "latitude") if f in chunk.columns]
@@ -104,13 +97,13 @@ class FixReader:
             cells = [str(axis[row]) for axis in axes]
             fault = f"it has no valid position: {cells!r:.80}"
             if any(map(_THOUSANDS.fullmatch, cells)):
-                fault += " have a spreadsheet's thousands separators: export them again, as text"
+                fault += "; it has a spreadsheet's thousands separators: export it again, as text"
                 if (grouped := grouped + 1) > max(len(chunk) / 4, 1):
                     raise InputError(fault)  # The rows that do read are wrong too.
             elif GLOBE.holds_one((points[row, 1], points[row, 0])):
-                fault += f" would fit if swapped: see {'--latitude-first' if pairs else '--column'}"
+                fault += f"; it would fit swapped: see --{'latitude-first' if pairs else 'column'}"
             elif np.isfinite(points[row]).all():
-                fault += " may be projected, or have lost their point as a thousands separator"
+                fault += "; it may be projected, or a spreadsheet took its point for thousands"
             chunk.problems.setdefault(row, Problem(status.MALFORMED, fault))
         return points
 
@@ -124,11 +117,9 @@ class FixReader:
         return np.asarray(flags == 0)
 
 
-def _flags(
-    cells: Sequence[Any], words: Mapping[Any, bool], is_untimed: Bools
-) -> tuple[Floats, str]:
+def _flags(cells: Sequence[Any], words: dict[Any, bool], untimed: Bools) -> tuple[Floats, str]:
     """1, 0 or NaN for each cell, and any unknown word. A row of units or totals has no time."""
     codes = (spellings := Codes()).of(cells)
     flags = np.array([words.get(id_key(text), np.nan) for text in spellings.texts], float)[codes]
-    unknown = codes[np.isnan(flags) & (codes != NO_LABEL) & ~is_untimed]
+    unknown = codes[np.isnan(flags) & (codes != NO_LABEL) & ~untimed]
     return flags, f"{spellings.texts[unknown[0]]!r:.22}" if len(unknown) else ""

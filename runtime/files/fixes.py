@@ -2,25 +2,26 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Ints, Objects
-from ..core.errors import InputError
+from ..core.arrays import Ints
 from ..core.ids import id_text
 
 ROWS_IN_MEMORY = 2_000_000
 NO_LABEL = 0
+_PILES = 32
 
 # `time`, `longitude`, `latitude`, `hired`, and whichever other fields the log has. Ids are codes.
 Fixes = dict[str, NDArray[Any]]
 
 
 def take(fixes: Fixes, rows: Ints) -> Fixes:
-    return {name: column[rows] for name, column in fixes.items()}
+    return {name: column.take(rows, axis=0) for name, column in fixes.items()}
 
 
 class Codes(dict[str | None, int]):
@@ -44,9 +45,6 @@ class Codes(dict[str | None, int]):
             alone = (next(iter(c), None) if type(c) is list and len(c) < 2 else c for c in cells)
             return self.of([cell if cell is None else str(cell) for cell in alone])
 
-    def text_of(self, codes: Ints) -> Objects:
-        return np.array([self.texts[code] for code in codes.tolist()], dtype=object)
-
     def ranks(self, codes: Ints) -> Ints:
         """Small numbers in the order of the ids' text, which no shuffle of the rows changes."""
         present = np.flatnonzero(np.bincount(codes)).tolist()
@@ -59,64 +57,46 @@ class Codes(dict[str | None, int]):
 class Piles(ExitStack):
     """Gives fixes back in piles that never part the rows of one id.
 
-    A short log is one pile. A long one waits in a temporary DuckDB.
+    A short log is one pile. DuckDB deals a long one into temporary Parquet files.
     """
 
     def __init__(self) -> None:
         super().__init__()
+        self.rows = self._stored_rows = 0
         self._held: list[Fixes] = []
-        self._held_rows = self.rows = 0
         self._database: Any = None
 
-    def add(self, fixes: Fixes) -> None:
+    def add(self, fixes: Fixes, key: str) -> None:
+        self.rows += len(fixes[key])
+        if self._held and self.rows - self._stored_rows > ROWS_IN_MEMORY:
+            self._store(key)
         self._held.append(fixes)
-        self._held_rows += len(fixes["time"])
-        self.rows += len(fixes["time"])
-        if self.rows > ROWS_IN_MEMORY and self._held_rows > ROWS_IN_MEMORY // 4:
-            self._store()
 
-    def by(self, key: str, codes: Codes) -> Iterator[Fixes]:
-        if self._database is None:
+    def by(self, key: str) -> Iterator[Fixes]:
+        if not self._stored_rows:
             yield self._take_held()
             return
-        self._store()
-        ids = self._database.sql(f"SELECT DISTINCT {key} FROM log").fetchnumpy()[key]
-        for pile in np.array_split(
-            ids[codes.ranks(ids).argsort()], 2 * self.rows // ROWS_IN_MEMORY
-        ):
-            self._database.register("pile", {"id": pile})
-            fixes = self._database.sql(f"FROM log WHERE {key} IN (FROM pile)").fetchnumpy()
-            yield {n: np.ma.filled(c, np.nan if c.dtype == float else 0) for n, c in fixes.items()}
+        self._store(key)
+        for pile in sorted(Path(self._folder).iterdir()):
+            rows = self._database.read_parquet(f"{pile}/*", union_by_name=True)
+            columns = rows.fetchnumpy().items()
+            yield {n: np.ma.filled(c, np.nan if c.dtype == float else 0) for n, c in columns}
 
     def _take_held(self) -> Fixes:
-        parts, self._held, self._held_rows = self._held, [], 0
+        parts, self._held, self._stored_rows = self._held, [], self.rows
         return {
             name: np.concatenate([p.get(name, np.zeros(len(p["time"]), np.int32)) for p in parts])
             for name in {name for part in parts for name in part}
         }
 
-    def _store(self) -> None:
+    def _store(self, key: str) -> None:
         if self._database is None:
-            self._database = self.enter_context(_temporary_database())
-        if fixes := self._take_held():
-            self._database.register("fixes", fixes)
-            for name, kind, *_ in self._database.sql("DESCRIBE fixes").fetchall():
-                self._database.execute(f"ALTER TABLE log ADD IF NOT EXISTS {name} {kind}")
-            self._database.execute("INSERT INTO log BY NAME FROM fixes")
+            from .parquet_table import connection
 
-
-@contextmanager
-def _temporary_database() -> Iterator[Any]:
-    import duckdb
-
-    settings: Any = {"threads": 1, "memory_limit": "256MB", "force_compression": "uncompressed"}
-    try:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            duckdb.connect(f"{folder}/db", config=settings) as db,
-        ):
-            yield db.execute("SET enable_progress_bar = false; CREATE TABLE log (time DOUBLE)")
-    except duckdb.Error as error:
-        raise InputError(
-            f"a long log needs room: set TMPDIR to a folder with some; {error}"
-        ) from None
+            self._folder = self.enter_context(tempfile.TemporaryDirectory())
+            self._database = self.enter_context(connection("a long log needs room in TMPDIR"))
+        self._database.register("fixes", self._take_held())
+        rows = f"SELECT *, {key} % {_PILES} AS pile FROM fixes"
+        folder = self._folder.replace("'", "''")
+        how = "FORMAT parquet, COMPRESSION uncompressed, PARTITION_BY pile, APPEND"
+        self._database.execute(f"COPY ({rows}) TO '{folder}' ({how})").unregister("fixes")

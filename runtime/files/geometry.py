@@ -52,9 +52,8 @@ def positions(cells: Sequence[Any], latitude_first: bool) -> Floats:
     for row in np.flatnonzero(shapely.is_missing(shapes)).tolist():
         with suppress(BadTripError):
             value = fixes(cells[row])
-            if _is_position(
-                value := value[0] if type(value) is list and len(value) == 1 else value
-            ):
+            value = value[0] if isinstance(value, list) and len(value) == 1 else value
+            if _is_position(value):
                 points[row] = numbers(value[:2])
     return points[:, ::-1] if latitude_first else points
 

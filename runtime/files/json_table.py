@@ -12,19 +12,17 @@ from .chunks import CHUNK_ROWS, SAMPLE_ROWS, Chunk, NoHeaderError, Row, Table
 from .columns import DESTINATION_FIELDS, Matcher, plain
 from .geometry import is_geojson
 
-# An object, or what is wrong with the line that should have held one.
-Record = dict[str, Any] | str
-
 _HEAD_RECORDS = 50
 _NO_OBJECT = "the line is not a JSON object"
 # A record leaves out what it lacks, so these may first appear on any line.
 _OPTIONAL_FIELDS = (*LABEL_FIELDS, *DESTINATION_FIELDS, "times", "start_time", "valid")
 
 
-def json_object(line: str) -> Record:
-    """One line of JSON Lines."""
+def json_object(line: str) -> dict[str, Any] | str:
+    """One line of JSON Lines, or what is wrong with it."""
     try:
-        return value if isinstance(value := json_value(line.strip()), dict) else _NO_OBJECT
+        value = json_value(line.strip().removesuffix(","))
+        return value if isinstance(value, dict) else _NO_OBJECT
     except ValueError as error:
         return f"the line is not JSON: {error}"
 

@@ -20,17 +20,17 @@ _TIME_TYPE = re.compile(r"\bTIME(STAMP)?( WITH TIME ZONE)?(?=[,)[]|$)")
 
 
 @contextmanager
-def parquet_table(path: Path, match: Matcher) -> Iterator[Table]:
+def connection(fault: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """One thread, no downloads, no progress bar on standard output, and errors in one line."""
     try:
         with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as db:
-            yield _table(db, path, match)
+            yield db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     except (duckdb.Error, OSError) as error:
-        raise InputError(f"it is not a whole Parquet file: {error}") from None
+        raise InputError(f"{fault}: {error}") from None
 
 
-def _table(database: duckdb.DuckDBPyConnection, path: Path, match: Matcher) -> Table:
+def parquet_table(database: duckdb.DuckDBPyConnection, path: Path, match: Matcher) -> Table:
     file = [glob.escape(str(path.resolve(strict=True)))]  # Or DuckDB might take it for an address.
-    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     # Spark's INT96 times are in UTC, though their type does not say so.
     query = "FROM parquet_metadata(?) WHERE type = 'INT96' LIMIT 1"
     is_spark = bool(database.execute(query, file).fetchall())

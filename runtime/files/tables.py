@@ -30,10 +30,10 @@ def open_table(
     name = "standard input" if source == "-" else str(source)
     try:
         if Path(source).suffix.lower() in (".parquet", ".pq", ".geoparquet"):
-            from .parquet_table import parquet_table
+            from .parquet_table import connection, parquet_table
 
-            with parquet_table(Path(source), match) as table:
-                yield table
+            with connection("it is not a whole Parquet file") as database:
+                yield parquet_table(database, Path(source), match)
         else:
             yield _text_table(name, text_blocks(source), match, options)
     except NoHeaderError as error:
@@ -58,9 +58,8 @@ def _text_table(name: str, blocks: Iterator[str], match: Matcher, options: ReadO
         except ValueError as error:  # It may yet be JSON Lines that begin with a broken line.
             fault = f"it begins {held[0][:30]!r}, and cannot be read as JSON: {error}"
         else:
-            return json_table(
-                name, iter([document if type(document) is list else [document]]), match
-            )
+            records = document if isinstance(document, list) else [document]
+            return json_table(name, iter([records]), match)
 
     rest, head = lines_of(chain(held, blocks)), list[str]()
     while len(head) < HEADER_WITHIN_LINES + SAMPLE_ROWS and (lines := next(rest, None)) is not None:
@@ -72,7 +71,7 @@ def _text_table(name: str, blocks: Iterator[str], match: Matcher, options: ReadO
         raise InputError(f"{fault}; write one object on each line")
     # A first line may be the start or the end of a record, if the file was cut from a longer one.
     is_cut = not options.header and (head[0].lstrip()[0] == "{" or head[0].rstrip()[-1] == "}")
-    if not (is_cut or any(is_object)):
+    if not is_cut and 2 * sum(is_object) < len(is_object):
         return csv_table(name, head, rest, match, options)
     rest = chain([head if is_cut else head[is_object.index(True) :]], rest)
     return json_table(name, (list(map(json_object, lines)) for lines in rest), match)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import lru_cache
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -47,9 +46,7 @@ class TimeReader:
         self._zone = time_zone(options.input_timezone or model_timezone)
         self._options, self._notice_due = options, options.input_timezone is None
         self._offset_s = lru_cache(maxsize=65_536)(self._quarter_offset_s)
-        self._seconds = lru_cache(maxsize=1024)(
-            self._cell_seconds
-        )  # Cabs report at the same times.
+        self._seconds = lru_cache(maxsize=1024)(self._cell_seconds)  # Cabs share their times.
 
     def column(
         self,
@@ -63,28 +60,25 @@ class TimeReader:
         A time of day falls on its date, or else on the one given for all. Raises InputError if
         the whole column is ambiguous.
         """
-        text = "".join([cell for cell in cells if type(cell) is str])
+        try:
+            text = "".join(cells)
+        except TypeError:
+            text = "".join([cell for cell in cells if isinstance(cell, str)])
         seconds = np.full(len(cells), np.nan)
         if not (text and (self._options.time_format or any(mark in text for mark in ":eE"))):
             seconds = unix_times(numbers(cells))
         elif not self._options.time_format:
             with suppress(TypeError, ValueError, BadTripError):  # Any odd cell needs the long way.
-                texts = cells
+                days, texts = dates or [str(self._options.date)] * len(cells), cells
                 if _TIME_OF_DAY.fullmatch(cells[0]):
-                    texts = [
-                        *map(
-                            "T".join,
-                            zip(dates or repeat(str(self._options.date)), cells, strict=False),
-                        )
-                    ]
+                    texts = list(map("T".join, zip(days, cells, strict=True)))
                 if min(map(len, texts)) > _DATE_LENGTH:
                     moments = map(datetime.fromisoformat, texts)
                     seconds = unix_times(np.fromiter(map(self._placed, moments), float))
         for row in np.flatnonzero(np.isnan(seconds)).tolist():
+            day = str(dates[row]) if dates else None
             try:
-                seconds[row] = self._seconds(
-                    str(cells[row]).strip(), str(dates[row]) if dates else None, name
-                )
+                seconds[row] = self._seconds(str(cells[row]).strip(), day, name)
             except BadTripError as error:
                 problems.setdefault(row, error.problem)
         return seconds
@@ -116,17 +110,12 @@ class TimeReader:
         """How far the zone's clocks are ahead of UTC. They change only on a quarter hour."""
         if self._notice_due:
             self._notice_due = False
-            self._options.notify(
-                f"note: times with no offset are read as {self._zone.key}; "
-                "--input-timezone changes that"
-            )
+            note = f"times with no offset are read as {self._zone}; --input-timezone changes that"
+            self._options.notify(f"note: {note}")
         moment = _EPOCH + timedelta(seconds=quarter * QUARTER_HOUR_S)
         if (offset := self._zone.utcoffset(moment)) != self._zone.utcoffset(moment.replace(fold=1)):
-            raise BadTripError(
-                status.BAD_TIME,
-                f"{moment:%Y-%m-%d %H:%M} is in a clock change in {self._zone.key}: "
-                "add an offset, or use --input-timezone",
-            )
+            fault = f"{self._zone}'s clocks change around {moment:%Y-%m-%d %H:%M}"
+            raise BadTripError(status.BAD_TIME, f"{fault}: add an offset, or use --input-timezone")
         return (offset or timedelta()).total_seconds()
 
 
@@ -136,23 +125,14 @@ def _iso(text: str, day: str | None, column: str) -> datetime:
             advice = "give its day with --date YYYY-MM-DD, or --column date=NAME"
             raise _bad_time(text, column, f"is not a time without a date: {advice}")
         text = f"{day} {text}"
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        moment = _loose(text, column)
-    if len(text) <= _DATE_LENGTH:
-        raise _bad_time(text, column, "has no time of day")
-    return moment
-
-
-def _loose(text: str, column: str) -> datetime:
-    """2014/2/4 8:59:3 UTC is read as 2014-02-04T08:59:03Z."""
+    # 2014/2/4 8:59:3 UTC is read as 2014-02-04T08:59:03Z.
     strict = text[:-3].rstrip() + "Z" if text.endswith(("UTC", "GMT")) else text
     if found := _YEAR_FIRST.match(text):
         parts = [part.zfill(2) for part in found.groups() if part]
         strict = f"{'-'.join(parts[:3])}T{':'.join(parts[3:])}".rstrip("T") + strict[found.end() :]
     with suppress(ValueError):
-        return datetime.fromisoformat(strict)
+        if len(strict) > _DATE_LENGTH:
+            return datetime.fromisoformat(strict)
     has_half_day = text.upper().endswith(("AM", "PM"))
     if _LOCAL_DATE.match(text[:60]) or has_half_day:
         clock = "%I:%M:%S %p" if has_half_day else "%H:%M:%S"
@@ -160,7 +140,7 @@ def _loose(text: str, column: str) -> datetime:
             f"column {column!r} holds dates like {text[:40]!r}, which are not ISO 8601: "
             f"say how to read them, as in --time-format '%d/%m/%Y {clock}'"
         )
-    raise _bad_time(text, column, "is not a time; see --time-format")
+    raise _bad_time(text, column, "is not a date with a time of day; see --time-format")
 
 
 def _formatted(text: str, day: str | None, pattern: str, column: str) -> datetime:

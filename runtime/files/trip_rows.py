@@ -57,11 +57,9 @@ def trips_of(
     trips.problems |= problems
     if options.latitude_first:
         trips.points = trips.points[:, ::-1].copy()
-    if (
-        options.known_destinations
-        and not np.isnan(ends := destinations(chunk, mapping, options)).all()
-    ):
-        trips.destination = ends
+    if options.known_destinations:
+        ends = destinations(chunk, mapping, options)
+        trips.destination = None if np.isnan(ends).all() else ends
     if left_out is not None and "missing_data" in cells:
         words = list(map(str, cells["missing_data"]))
         if true_words := {word for word in set(words) if id_key(word) in TRUE_WORDS}:
@@ -97,9 +95,8 @@ def holds_fixes(cell: Any) -> bool:
 def _trace(cell: Any, latitude_first: bool, times: Any) -> tuple[Any, Any]:
     """A cell's pairs of coordinates, and `times` or, if there are none, those that it carries."""
     with suppress(ValueError, TypeError, msgspec.MsgspecError):
-        return _PAIRS.decode(cell) if type(cell) is str else msgspec.convert(
-            cell, _PAIRS.type
-        ), times
+        pairs = _PAIRS.decode(cell) if type(cell) is str else msgspec.convert(cell, _PAIRS.type)
+        return pairs, times
     fixes = geometry.fixes(cell, latitude_first)
     kinds = set(map(type, fixes)) if isinstance(fixes, list) else None
     if kinds == {dict}:

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
@@ -22,12 +22,10 @@ def whole_file(path: Path | None) -> Iterator[IO[bytes]]:
         with tempfile.TemporaryFile() as spool:
             yield spool
             spool.seek(0)
-            if path is None:
-                shutil.copyfileobj(spool, sys.stdout.buffer)
-                sys.stdout.flush()
-            else:
-                with path.open("wb") as device:  # A pipe or /dev/null must not be replaced.
-                    shutil.copyfileobj(spool, device)
+            # A pipe or /dev/null must not be replaced.
+            with path.open("wb") if path else nullcontext(sys.stdout.buffer) as device:
+                shutil.copyfileobj(spool, device)
+                device.flush()
         return
 
     target = path.resolve()
@@ -56,9 +54,3 @@ def refuse_to_overwrite(output: Path | None, *inputs: Source) -> None:
                 found = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
                 if os.path.samestat(found, output.stat()):
                     raise InputError(f"{output} is also an input: choose another output file")
-
-
-def require_distinct(first: Path | None, second: Path | None) -> None:
-    """Two outputs, which need not exist yet."""
-    if first and second and first.resolve() == second.resolve():
-        raise InputError(f"two outputs would both be written to {first}: give each its own file")

@@ -278,6 +278,10 @@ LOGS = {
             "hired": f,
         },
     ),
+    "JSON lines that end in commas": _text(
+        lambda records: _json_lines(records).replace("\n", ",\n"),
+        lambda *row: dict(zip(HEADER, row, strict=True)),
+    ),
     "a JSON array": _text(json.dumps, lambda *row: dict(zip(HEADER, row, strict=True))),
 }
 

@@ -255,7 +255,11 @@ def test_one_other_word_however_late_means_that_valid_is_no_flag(tmp_path):
 @pytest.mark.parametrize("by", ["Occupied", "trip"])
 def test_a_log_that_waits_on_disk_gives_the_same_trips(tmp_path, monkeypatch, by):
     flags = {f"cab{n}": "1110110" * 30 + "11" for n in range(50)}
-    path = city.write_rows(tmp_path / "log.csv", [[*HEADER[:4], by], *log(**flags)])
+    rows, path = log(**flags), tmp_path
+    rows[7][2] = ""
+    city.write_rows(path / "1.csv", [[*HEADER[:4], by], *rows[:6000]])
+    more = [[*row, row[1] % 7 > 0, 3] for row in rows[6000:]]
+    city.write_rows(path / "2.csv", [[*HEADER[:4], by, "valid", "stand"], *more])
     (trips, left_out), answers = finished(path), predict(path).rows
     monkeypatch.setattr(fixes, "ROWS_IN_MEMORY", 5000)
     assert len(list(Reader(ReadOptions(), "UTC").finished([path]))) > 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats, Ints
+from .arrays import Bools, Floats, Ints
 
 _FLEET_SILENCE_S, _DAY_S = 1800, 86_400
 _ERAS_APART_S = 300 * _DAY_S
