@@ -46,15 +46,17 @@ def numbers(cells: Sequence[Any]) -> Floats:
 
 def json_value(text: str) -> Any:
     """Python's NaN and R's NA are null. Raises ValueError, also for a value too deep to print."""
-    with suppress(RecursionError):
+    try:
         try:
             value = msgspec.json.decode(text)
         except msgspec.DecodeError:
             value = msgspec.json.decode(_TEXT_OR_NO_NUMBER.sub(lambda m: m[1] or "null", text))
-        level = [value] if len(text) > 2 * MAX_JSON_DEPTH else []
-        for _ in range(MAX_JSON_DEPTH + 1):
-            if not (level := gc.get_referents(*level)):  # The items of every list and object.
-                return value
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(error) from None
+    level = [value] if len(text) > 2 * MAX_JSON_DEPTH else []
+    for _ in range(MAX_JSON_DEPTH + 1):
+        if not (level := gc.get_referents(*level)):  # The items of every list and object.
+            return value
     raise ValueError("it is nested too deeply")
 
 
