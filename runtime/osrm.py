@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .core.arrays import Floats, Ints
-from .core.errors import InputError, OsrmError
+from .core.errors import InputError, OffTheMapError, OsrmError
 from .core.geo import GLOBE
 
 __all__ = ["Osrm", "OsrmError"]
@@ -25,10 +25,6 @@ _DECIMALS = 5  # About a metre.
 # OSRM moves every point to the nearest road on its map, however far, and counts no time for that.
 _OFF_THE_MAP_M = 1000
 _OFF_ROAD_M_PER_S = 4  # As across a car park.
-
-
-class OffTheMapError(OsrmError):
-    """The server is well, but most of the places asked about are not on its map."""
 
 
 class _TooBigError(OsrmError):

@@ -19,3 +19,7 @@ class DeviceError(DropoffError):
 
 class OsrmError(DropoffError):
     """The server is down, slow, refuses or has another map. The text holds no position."""
+
+
+class OffTheMapError(OsrmError):
+    """The server is well, but most of the places asked about are not on its map."""

@@ -15,7 +15,19 @@ import numpy as np
 from ..core.fix_order import Point
 from ..core.geo import Area
 from ..core.meter import flickers
-from .duty import METER_OFF, METER_ON, SILENCE, START, Duty, Errand, Mark, Ride, StateMachine
+from .duty import (
+    AVAILABLE,
+    METER_OFF,
+    METER_ON,
+    OFF_DUTY,
+    SILENCE,
+    START,
+    Duty,
+    Errand,
+    Mark,
+    Ride,
+    StateMachine,
+)
 from .rules import Rules
 from .track import HIRED, NO_FLAG, Fix, Track
 
@@ -51,6 +63,10 @@ class CabLog:
         if known := self.marks.get(mark):
             detail = known | detail if mark.kind == START else max(known, detail)
         self.marks[mark] = detail
+        origin = self.origin
+        if mark.kind in (OFF_DUTY, AVAILABLE) and origin.signed_s < mark.time_s <= origin.since_s:
+            # Other events this late are too late, but no trip has outdated this one.
+            origin.is_off_duty, origin.signed_s = mark.kind == OFF_DUTY, mark.time_s
         self._history = None
 
     def add_fix(self, time_s: float, point: Point, flag: int, area: Area, rules: Rules) -> None:

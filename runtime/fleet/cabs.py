@@ -7,11 +7,13 @@ from math import inf, isnan
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core import status
 from ..core.arrays import Floats, Objects
-from ..core.errors import OsrmError
+from ..core.errors import OffTheMapError, OsrmError
 from ..core.fix_order import Point
+from ..core.geo import apart_km
 from ..core.predictions import Prediction
 from ..dispatch.drives import TravelTimes
 from ..dispatch.forecast import Forecast, own_arrivals_s
@@ -23,6 +25,7 @@ from .report import EN_ROUTE, STALE, STATES, Extras
 from .table import CabTable
 from .track import NOWHERE
 
+_THERE_KM = 0.1
 _NO_IDLE: dict[str, Any] = {"idle_ids": np.empty(0, object), "idle_points": np.empty((0, 2))}
 
 
@@ -91,23 +94,23 @@ class Lineup:
             return self._cabs
         cabs, errands, here, began = zip(*self._sent, strict=True)
         names = np.array([cab.taxi_id for cab in cabs] + [None] * len(cabs), object)
-        pickups = np.array([errand.pickup for errand in errands] * 2)
-        bands_s, fault = _bands_s(
-            self._forecast, names, np.array(here + began), pickups, travel_times
-        )
-        live_s, promised_s = bands_s[: len(cabs)].tolist(), bands_s[len(cabs) :, 2].tolist()
-        for cab, errand, point, band_s, high_s in zip(
-            cabs, errands, here, live_s, promised_s, strict=True
+        points, pickups = np.array(here + began), np.array([each.pickup for each in errands] * 2)
+        bands_s, faults = _bands_s(self._forecast, names, points, pickups, travel_times)
+        live_s, first_highs_s = bands_s[: len(cabs)].tolist(), bands_s[len(cabs) :, 2].tolist()
+        for (cab, errand, point, _), band_s, high_s in zip(
+            self._sent, live_s, first_highs_s, strict=True
         ):
             notes = [cab.message]
             if not isnan(band_s[1]):
                 cab.arrival_low_s, cab.arrival_s, cab.arrival_high_s = band_s
-                notes.append(fault)
+                notes.append(faults.get(errand.pickup))
             elif not isnan(point[0]) or (cab.prediction and cab.prediction.status == status.OK):
                 notes.append("no way to its pickup was found")
-            if not cab.prediction and (
-                late := doubts.overdue(self._now_s - errand.set_out_s, high_s)
-            ):
+            taken_s, is_there = (
+                self._now_s - errand.set_out_s,
+                apart_km(point, errand.pickup) < _THERE_KM,
+            )
+            if not cab.prediction and (late := doubts.overdue(taken_s, high_s, is_there)):
                 cab.troubles += (doubts.OVERDUE,)
                 notes.append(late)
             cab.message = "; ".join(filter(None, notes)) or None
@@ -129,12 +132,29 @@ def promised_s(model: Model, pickups: Sequence[Pickup], travel_times: TravelTime
 
 def _bands_s(
     forecast: Forecast, names: Objects, points: Floats, pickups: Floats, times: TravelTimes | None
-) -> tuple[Floats, str | None]:
-    """A router that is down must not hide the fleet."""
-    try:
-        return own_arrivals_s(forecast, names, points, pickups, times), None
-    except OsrmError as error:
-        return own_arrivals_s(forecast, names, points, pickups), f"{error}: the time is the model's"
+) -> tuple[Floats, dict[Point, str]]:
+    """Where a router fails the model's times serve, and the fault is given for that pickup."""
+    if times is None:
+        return own_arrivals_s(forecast, names, points, pickups), {}
+    faults: dict[Point, OsrmError] = {}
+
+    def tried(origins: Floats, pickup: Floats) -> ArrayLike:
+        # A server that is down is not asked again, but the next pickup may be on its map.
+        fault = next(
+            (each for each in faults.values() if not isinstance(each, OffTheMapError)), None
+        )
+        try:
+            if not fault:
+                return times(origins, pickup)
+        except OsrmError as error:
+            fault = error
+        faults[pickup.item(0), pickup.item(1)] = fault
+        return np.full((len(origins), 1), np.inf)
+
+    bands_s = own_arrivals_s(forecast, names, points, pickups, tried)
+    if failed := [row for row, pickup in enumerate(pickups.tolist()) if tuple(pickup) in faults]:
+        bands_s[failed] = own_arrivals_s(forecast, names[failed], points[failed], pickups[failed])
+    return bands_s, {pickup: f"{why}: the time is the model's" for pickup, why in faults.items()}
 
 
 def _explain(cab: Cab, extras: Extras, silent_s: float | None) -> None:

@@ -17,6 +17,7 @@ from .track import LONGEST_RIDE_S, Track
 TROUBLES = ("outside_area", "no_position", "bad_clock", "off_course", "overdue")
 OUTSIDE_AREA, NO_POSITION, BAD_CLOCK, OFF_COURSE, OVERDUE = TROUBLES
 OUT_OF_TOWN = {OUTSIDE_AREA: "it is outside the model's area, and gets no job"}
+UNSEEN_RIDE = {NO_POSITION: "it has had no usable fix since its last trip began"}
 
 PARKED_S, _PARKED_WITHIN_KM = 1800.0, 0.15
 _LONGEST_DRIFT_S = 120.0  # Among buildings, a standing receiver throws the odd fix much further.
@@ -52,10 +53,12 @@ def left_pickup(set_out_from: Point, fixes: Floats, pickup: Point) -> dict[str, 
     return {}
 
 
-def overdue(taken_s: float, high_s: float) -> str | None:
+def overdue(taken_s: float, high_s: float, is_there: bool) -> str | None:
     """`high_s` is the end of the band that it had when it set out."""
     if not taken_s > (_LONGEST_ERRAND_S if isnan(high_s) else _LATE_FACTOR * high_s + _BOARDING_S):
         return None
+    if is_there:
+        return f"it is at its pickup, with no trip {taken_s / 60:.0f} minutes after it set out"
     due = "" if isnan(high_s) else f", and was due within {max(high_s / 60, 1):.0f}"
     return f"it is overdue: it set out {taken_s / 60:.0f} minutes ago{due}"
 

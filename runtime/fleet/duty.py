@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..core.arrays import Floats
 from ..core.fix_order import Point
+from ..core.geo import apart_km
 from ..core.trips import Trip
 from .rules import Rules
 from .track import HIRED, NO_FLAG, VACANT, Fix, Track
@@ -16,7 +17,8 @@ from .track import HIRED, NO_FLAG, VACANT, Fix, Track
 SILENCE, END, METER_OFF, AVAILABLE, SENT, RELEASED = range(6)
 UNAVAILABLE, OFF_DUTY, START, METER_ON, DESTINATION = range(6, 11)
 
-_SAME_START_S = 120.0  # A meter's flag and `trip_started` seldom agree to the second.
+_SAME_MOMENT_S = 120.0  # A tracker and a dispatcher seldom agree to the second.
+_SAME_PLACE_KM = 0.15
 
 
 class Mark(NamedTuple):
@@ -43,6 +45,7 @@ class Errand(NamedTuple):
     pickup: Point
     sent_s: float
     set_out_s: float
+    destination: Point | None = None
 
 
 @dataclass(slots=True)
@@ -51,6 +54,8 @@ class Duty:
 
     since_s: float = -inf  # The latest step.
     marked_s: float = -inf  # When the cab last began a ride, or was said to be free.
+    signed_s: float = -inf  # When it last went on or off duty.
+    last_ride_s: tuple[float, float] = (-inf, -inf)  # The start and end of the last to end.
     ride: Ride | None = None
     errand: Errand | None = None
     destination: Point | None = None
@@ -107,21 +112,17 @@ class StateMachine:
             self._sent(step)
         elif kind == RELEASED:
             if duty.errand and duty.errand.job_id == step.name:
-                self._drop_errand()
+                duty.errand = None
         elif kind == UNAVAILABLE:
             duty.is_unavailable = True
-        elif kind == OFF_DUTY:
-            self._drop_errand()
-            duty.is_off_duty = True
-        elif kind == AVAILABLE:
-            duty.errand, duty.is_unavailable, duty.is_off_duty = None, False, False
-            if not duty.ride:
-                self._come_free(time_s)
+        elif kind in (OFF_DUTY, AVAILABLE):
+            duty.errand, duty.is_off_duty, duty.signed_s = None, kind == OFF_DUTY, time_s
+            if kind == AVAILABLE:
+                duty.is_unavailable = False
+                if not duty.ride:
+                    self._come_free(time_s)
         elif kind == DESTINATION:
-            if duty.ride or duty.errand or duty.is_unavailable:  # With no ride, it is the next's.
-                self._head_for(step)
-            else:
-                self._early_destination = step
+            self._destination(step)
         elif kind == SILENCE:
             duty.flag = NO_FLAG
             began_s = duty.errand.sent_s if duty.errand else duty.marked_s
@@ -169,24 +170,36 @@ class StateMachine:
             duty.is_known, duty.marked_s = True, time_s
 
     def _sent(self, step: Mark) -> None:
-        duty, time_s = self.duty, step.time_s
-        if duty.is_off_duty:
+        duty, time_s, pickup = self.duty, step.time_s, self._marks[step]
+        if duty.is_off_duty or self._has_just_met(pickup, time_s):
             return
+        errand = Errand(step.name, pickup, time_s, time_s)
         if held := duty.errand:
-            if (held.job_id, held.pickup) == (step.name, self._marks[step]):
-                return  # Said again.
+            if held.job_id == step.name:  # Said again, perhaps with a new pickup.
+                errand = (
+                    held if held.pickup == pickup else errand._replace(destination=held.destination)
+                )
             # Of two jobs in one instant, the one that is released then must have come first.
-            if held.sent_s == time_s and step._replace(kind=RELEASED) in self._marks:
-                return
-            if held.job_id != step.name:
-                self._drop_errand()
-        duty.errand = Errand(step.name, self._marks[step], time_s, time_s)
+            elif held.sent_s == time_s and step._replace(kind=RELEASED) in self._marks:
+                errand = held
+        duty.errand = errand
 
-    def _drop_errand(self) -> None:
-        duty = self.duty
-        if duty.errand and not duty.ride:
-            duty.destination = None
-        duty.errand = None
+    def _has_just_met(self, pickup: Point, time_s: float) -> bool:
+        """By a slow tracker's clock, the meter may go on for a job before the cab is sent to it."""
+        ride = self.duty.ride
+        if not (ride and self.duty.flag == HIRED and time_s - ride.start_s <= _SAME_MOMENT_S):
+            return False
+        began = self._track.place_at(ride.start_s, self._rules.stale_after_s)
+        return apart_km(pickup, began) <= _SAME_PLACE_KM
+
+    def _destination(self, step: Mark) -> None:
+        duty, errand = self.duty, self.duty.errand
+        if errand and (not duty.ride or step.time_s - errand.sent_s <= _SAME_MOMENT_S):
+            duty.errand = errand._replace(destination=self._marks[step])
+        elif duty.ride or duty.is_unavailable:  # With no ride, it is the next one's.
+            self._head_for(step)
+        else:
+            self._early_destination = step
 
     def _head_for(self, step: Mark) -> None:
         self.duty.destination, self.duty.destination_s = self._marks[step], step.time_s
@@ -195,11 +208,13 @@ class StateMachine:
         duty = self.duty
         if duty.errand:
             self.met.append((duty.errand, ride.start_s))
-        elif not duty.ride or ride.start_s - duty.ride.start_s > _SAME_START_S:
+        elif not duty.ride or ride.start_s - duty.ride.start_s > _SAME_MOMENT_S:
             place = self._track.place_at(ride.start_s, self._rules.stale_after_s)
             self.hailed.append((ride.start_s, *place))
         if duty.ride:
             duty.destination = None
+        if duty.errand and duty.errand.destination:
+            duty.destination, duty.destination_s = duty.errand.destination, ride.start_s
         duty.ride, duty.errand, duty.marked_s = ride, None, ride.start_s
         duty.is_known, duty.is_unavailable = True, False
 
@@ -208,9 +223,8 @@ class StateMachine:
         if duty.ride:
             self.ended.append((duty.ride, time_s))
             duty.errand = duty.errand and duty.errand._replace(set_out_s=time_s)
-        if duty.ride or not duty.errand:
-            duty.destination = None
-        duty.ride, duty.marked_s = None, time_s
+            duty.last_ride_s = duty.ride.start_s, time_s
+        duty.ride, duty.destination, duty.marked_s = None, None, time_s
         duty.is_known, duty.is_unavailable = True, False
 
     def _fix_before_s(self, time_s: float) -> float:

@@ -21,6 +21,7 @@ STATES = ("busy", "idle", "en_route", "unavailable", "off_duty", "stale", "unkno
 BUSY, IDLE, EN_ROUTE, UNAVAILABLE, OFF_DUTY, STALE, UNKNOWN = range(len(STATES))
 
 _NO_ROWS = range(0)
+_SHORT_RIDE_S = 60.0  # After a longer one with no fix, a cab may be anywhere.
 
 # What queries need of every cab at once.
 FACTS = np.dtype(
@@ -77,6 +78,8 @@ class Reporter:
             extras = Extras(doubts.passed_over(track.point(stop - 1), self._area))
         elif stop and not self._area.holds_one((longitude, latitude)):
             extras = Extras(doubts.OUT_OF_TOWN)
+        elif fix_s < reported_s and _rode_unseen(duty, fix_s):
+            extras = Extras(doubts.UNSEEN_RIDE)
         else:
             is_offered = not (duty.errand or duty.is_unavailable or duty.is_off_duty)
         if log.fast_clock and abs(since_s - log.fast_clock[0]) <= rules.stale_after_s:
@@ -145,3 +148,8 @@ def _state(duty: Duty) -> int:
     if duty.is_unavailable:
         return UNAVAILABLE
     return BUSY if duty.ride else IDLE if duty.is_known else UNKNOWN
+
+
+def _rode_unseen(duty: Duty, fix_s: float) -> bool:
+    start_s, end_s = duty.last_ride_s
+    return fix_s <= start_s < end_s - _SHORT_RIDE_S

@@ -9,7 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from ..core.arrays import Floats
-from ..osrm import OffTheMapError, Osrm, OsrmError
+from ..core.errors import OffTheMapError, OsrmError
+from ..osrm import Osrm
 from .replies import TimesUsed
 
 _REST_S = 10  # After a failure, so that not every request waits out the timeout.

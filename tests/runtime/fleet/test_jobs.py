@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from runtime import Fleet, InputError, Job
-from runtime.osrm import OsrmError
+from runtime.osrm import OffTheMapError, OsrmError
 
 from .driving import HERE, START, drive, east, offered, send
 
@@ -185,3 +185,53 @@ def test_a_bad_job_is_refused_and_changes_nothing(fleet, change, word):
     with pytest.raises(InputError, match=word):
         fleet.sent(7, time=START, **{"job_id": "a", **PICKUP} | change)
     assert fleet.cab(7, now=START) is None
+
+
+@pytest.mark.parametrize(("after_s", "is_next"), [(0, True), (30, True), (200, False)])
+def test_a_destination_that_comes_with_a_job_is_not_the_current_fares(fleet, after_s, is_next):
+    drive(fleet, 7, "1" * 20 + "00" + "11")
+    fleet.sent(7, time=START + 30, job_id="a", **PICKUP)
+    fleet.destination_known(7, time=START + 30 + after_s, **east(4))
+    found = [fleet.trip(7, now=START + second).destination for second in (250, 345)]
+    assert [place is not None for place in found] == [not is_next, is_next]
+
+
+@pytest.mark.parametrize(("pickup", "state"), [(east(0.2), "idle"), (PICKUP, "en_route")])
+def test_a_meter_that_is_dated_just_before_its_job_has_met_it(fleet, pickup, state):
+    fleet.sent(7, time=START + 45, job_id="a", **pickup)
+    assert fleet.states(now=drive(fleet, 7, "0" + "1" * 20 + "00")) == {"7": state}
+
+
+@pytest.mark.parametrize("event", ["off_duty", "available"])
+def test_going_on_or_off_duty_counts_however_late_it_comes(fleet, event):
+    if event == "available":
+        fleet.off_duty(7, time=START)
+    now = drive(fleet, 7, ("1" * 20 + "0" * 20) * 30, step_km=0.01)
+    getattr(fleet, event)(7, time=START + 60)
+    fleet.off_duty(7, time=START + 30)
+    assert offered(fleet, now) == ["7"] * (event == "available")
+
+
+def test_a_cab_is_not_sent_from_where_it_stood_before_a_fare_with_no_fix(fleet):
+    drive(fleet, 7, "0")
+    fleet.meter(7, time=START + 10, occupied=True)
+    fleet.meter(7, time=START + 250, occupied=False)
+    assert (fleet.cab(7, now=START + 250).troubles, offered(fleet, START + 250)) == (
+        ("no_position",),
+        [],
+    )
+    assert offered(fleet, drive(fleet, 7, "0", start=START + 260)) == ["7"]
+
+
+def test_one_pickup_off_the_routers_map_changes_no_other_cabs_time(tiny):
+    def times(origins, pickups):
+        if pickups[0, 0] < HERE["longitude"]:
+            raise OffTheMapError("off its map")
+        return constant(300)(origins, pickups)
+
+    fleet = Fleet(tiny, travel_times=times)
+    for cab, pickup in enumerate([east(-2), PICKUP]):
+        fleet.sent(cab, time=drive(fleet, cab, "0"), job_id=cab, **pickup)
+    off, on = fleet.cabs(now=START)
+    assert (on.arrival_s, on.message) == (pytest.approx(300), None)
+    assert (off.arrival_s > 0, off.message) == (True, "off its map: the time is the model's")
