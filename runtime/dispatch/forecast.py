@@ -68,10 +68,7 @@ class Forecast:
         """The likeliest destinations, each merging the clusters within `within_m` of one."""
         if not isinstance(count, int | np.integer) or not 1 <= count <= 100:
             raise InputError("count must be a whole number from 1 to 100")
-        endings, within_km = self._endings, _amount("within_m", within_m) / 1000
-        probabilities = endings.probabilities
-        masses, centres = self._model.clusters.heaviest_groups(probabilities, count, within_km)
-        masses[endings.known, 0], centres[endings.known, 0] = 1, endings.destinations
+        masses, centres = self._endings.likeliest(count, _amount("within_m", within_m) / 1000)
         return LikelyAreas(centres[..., 1], centres[..., 0], masses)
 
     def probability_near(

@@ -140,8 +140,11 @@ def test_a_wide_radius_is_cut_to_what_its_own_probabilities_bear_out(porto):
 def test_out_of_town_dispatch_agrees_with_the_point(porto, place):
     in_town = replace(towards(AIRPORT, 2), taxi_id="8")
     forecast = porto.forecast([in_town, towards(place, 90, 100)], now=NOW)
-    answer = forecast.predictions[1]
+    answer, areas = forecast.predictions[1], forecast.likely_areas()
     point = answer.longitude, answer.latitude
+    assert km(point, (areas.longitude[1, 0], areas.latitude[1, 0])) < 0.01
+    assert (np.diff(areas.probability) <= 0).all()
+    assert (areas.probability.sum(axis=1) <= 1).all()
 
     back_s = answer.remaining_s + porto.drive_times([point], [ALIADOS], at=NOW).item()
     ranking = forecast.rank(**at(ALIADOS))
