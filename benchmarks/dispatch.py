@@ -6,25 +6,30 @@ at the stadium. What a plan is worth comes from `python -m training.simulate`.
 
 import importlib.util
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from unittest import mock
 
 import click
 import numpy as np
+import onnx
 
 if not __package__:  # Run by its path.
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import runtime
 from benchmarks import common, inputs, timing
+from export.graphs import described_as
 from runtime import Trips
 from runtime.commands import cli
 from runtime.dispatch import planning
 from runtime.dispatch.pairing import best_pairs
+from runtime.engine.model import Model
 
 NOW_S = 1_408_039_200
 IDLE_SHARE = 0.2
@@ -103,6 +108,14 @@ def gain_lost(moment: Moment) -> float:
     return float(1 - gains[found].sum(dtype=float) / gains[best].sum(dtype=float))
 
 
+def without_map(model: Path, folder: Path) -> Path:
+    """The same model, with drives timed by their length alone."""
+    spec, path = Model.load(model).spec, folder / model.name
+    spec = replace(spec, drive=spec.drive and replace(spec.drive, map=None, band=[]))
+    path.write_bytes(described_as(onnx.load(model), spec))
+    return path
+
+
 def other_release(checkout: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location("other", checkout / "runtime" / "__init__.py")
     assert spec is not None
@@ -132,24 +145,28 @@ def main(
     against: Path | None,
 ) -> None:
     cases = inputs.porto_cases(data).trips
-    packages = [runtime, other_release(against)] if against else [runtime]
+    folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
+    rivals = [(runtime, model), (runtime, without_map(model, Path(folder)))]
+    rivals += [(other_release(against), model)] if against else []
 
     def row(case: str) -> list[object]:
-        moments = [Moment(package, model, cases, case, scale) for package in packages]
-        ours_ms, *others_ms = median_ms(moments, seconds)
+        moments = [Moment(*rival, cases, case, scale) for rival in rivals]
+        ours_ms, by_length_ms, *others_ms = median_ms(moments, seconds)
         stall_ms, lost = longest_stall_ms(moments[0]), gain_lost(moments[0])
         others = [cell for ms in others_ms for cell in (f"{ms:,.1f}", f"{ms / ours_ms:.2f}")]
         return [
             case,
             *moments[0].size,
             f"{ours_ms:,.1f}",
+            f"{ours_ms / by_length_ms:.2f}",
             f"{lost:.4%}",
             f"{stall_ms:.0f}",
             *others,
         ]
 
     print(common.hardware(), end="\n\n")
-    header = ["Case", "Jobs", "Cabs", "assign, ms", "Gain lost", "Longest stall, ms"]
+    header = ["Case", "Jobs", "Cabs", "assign, ms", "÷ with no map of drives"]
+    header += ["Gain lost", "Longest stall, ms"]
     header += ["The other, ms", "Times as fast"] if against else []
     common.print_table(header, map(row, only or SIZES))
 

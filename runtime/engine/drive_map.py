@@ -21,6 +21,8 @@ OWN, SHORT, HEADING, HOURLY, PAIRED = 0, 1, slice(2, 4), slice(4, 6), slice(6, 1
 TERMS = PAIRED.stop
 MOST_LOG = 1.5
 _ACROSS = 1 << 14  # Squares of one size, from side to side of the map.
+# In `log_factors`, the pickup's column that meets each of the origin's. The first six fade.
+_PARTNERS, _FADING = np.r_[1, 0, 4, 5, 2, 3, 7, 6, 8 : 8 + TERMS - PAIRED.start], 6
 
 
 @dataclass(frozen=True)
@@ -51,23 +53,20 @@ class DriveMap:
     ) -> Floats:
         """Shaped like `apart_km`: for every origin and pickup, or for each pair in turn."""
         keys, terms, hourly = self._arrays
-        by_hour = hourly.mean(axis=0) if hour is None else hourly[hour]
-        plain, fading = [], []
-        for end, places_km in enumerate((origins_km, pickups_km)):
-            own = terms[end].take(rows_of(places_km, keys), axis=0).sum(axis=0)
-            km, ones = places_km.astype(np.float32), np.ones(len(own), np.float32)
-            alone = own[:, OWN] + own[:, HOURLY] @ by_hour
-            along = _dots(own[:, HEADING], km, True)
-            short = REACH_KM * own[:, SHORT]
-            if end == 0:
-                plain.append(np.column_stack([alone, ones, own[:, PAIRED]]))
-                fading.append(np.column_stack([short - along, ones, own[:, HEADING], -km]))
-            else:
-                plain.append(np.column_stack([ones, alone, own[:, PAIRED]]))
-                fading.append(np.column_stack([ones, short + along, km, own[:, HEADING]]))
-        logs = _dots(fading[0], fading[1], is_paired)
+        count, km = len(origins_km), np.concatenate([origins_km, pickups_km])
+        rows = rows_of(km, keys)
+        rows[:, count:] += terms.shape[1]
+        own, km = terms.reshape(-1, TERMS).take(rows, axis=0).sum(axis=0), km.astype(np.float32)
+        km[:count] *= -1  # A drive's way is then the sum of its two ends.
+
+        alone = own[:, OWN] + own[:, HOURLY] @ (hourly.mean(0) if hour is None else hourly[hour])
+        fading = REACH_KM * own[:, SHORT] + _dots(own[:, HEADING], km, True)
+        ones = np.ones_like(alone)
+        left = np.column_stack([fading, ones, own[:, HEADING], km, alone, ones, own[:, PAIRED]])
+        left, right = left[:count], left[count:, _PARTNERS]
+        logs = _dots(left[:, :_FADING], right[:, :_FADING], is_paired)
         logs /= apart_km + REACH_KM
-        logs += _dots(plain[0], plain[1], is_paired)
+        logs += _dots(left[:, _FADING:], right[:, _FADING:], is_paired)
         return logs.clip(-MOST_LOG, MOST_LOG, out=logs)
 
     @cached_property

@@ -168,7 +168,7 @@ cdef class Batch:
 
     @cython.locals(
         clusters='const float[:, ::1]', cluster=Py_ssize_t, east_km=double, north_km=double,
-        spread_km=double, square_km2=double, total_km2=double,
+        point_east=double, point_north=double, spread_km=double, square_km2=double, total_km2=double,
     )
     cdef double _mean_square_km2(self, Py_ssize_t row)
 

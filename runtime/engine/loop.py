@@ -529,9 +529,12 @@ class Batch:
     def _mean_square_km2(self, row: int) -> float:
         """Of the way from the point to an ending, going by the clusters."""
         clusters, total_km2 = self.clusters, 0.0
+        point_east, point_north = self._point_km[row, 0], self._point_km[row, 1]
         for cluster in range(len(clusters)):
-            east_km = clusters[cluster, 0] - self._point_km[row, 0]
-            north_km = clusters[cluster, 1] - self._point_km[row, 1]
+            east_km, north_km = (
+                clusters[cluster, 0] - point_east,
+                clusters[cluster, 1] - point_north,
+            )
             spread_km = clusters[cluster, 2]
             square_km2 = east_km * east_km + north_km * north_km + 2 * spread_km * spread_km
             total_km2 += self._probabilities[row, cluster] * square_km2

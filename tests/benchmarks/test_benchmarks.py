@@ -29,6 +29,11 @@ def test_a_plan_is_timed_and_held_to_the_exact_pairing(data):
     assert all(float(row["Gain lost"].rstrip("%")) < 0.5 for row in rows.values())
 
 
+def test_drives_on_a_grid_are_timed_better_than_by_their_length(data):
+    rows = table("drives.py", data, "--only", "porto")
+    assert float(rows["porto"]["Ratio"]) < 1
+
+
 def test_the_soak_makes_the_predictions_asked_for_and_keeps_its_fleet():
     options = "--predictions", 20_000, "--cabs", 20, "--hours", 10
     predicted, lived, _ = run("soak.py", "--model", TINY_MODEL, *options).out.split("\n\n")
