@@ -25,7 +25,7 @@ from .stretches import Stretches
 LEAST_TRIPS = 5  # A square with fewer could be somebody's home.
 _MOST_SQUARES = 6000  # 600 KB.
 _BATCH, _RATE = 4096, 0.02
-_EPOCHS, _LEAST_STEPS, _MOST_STEPS = 4, 100, 1000
+_EPOCHS, _LEAST_BATCHES, _MOST_STEPS = 4, 25, 1000
 # Every term is pulled to zero by this many trips' worth, which leaves a small fleet its power law.
 _PRIOR_TRIPS = 30.0
 _PAIRED_GAIN = 3.0**0.5  # A product of two small terms is tiny, so these get a looser prior.
@@ -35,13 +35,14 @@ _SMOOTH_WITHIN = 0.1  # Beyond it the loss is that of a median.
 def fit_map(stretches: Stretches, spec: Spec) -> DriveMap | None:
     """`spec` has the power law. None if no square has enough trips."""
     assert spec.drive is not None
-    if not len(keys := busy_squares(stretches, plane := spec.plane)):
+    keys = busy_squares(stretches, plane := spec.plane)
+    seen = np.flatnonzero(stretches.apart_km <= spec.drive.seen_km)
+    if not (len(keys) and len(seen)):
         return None
     misses = torch.from_numpy(stretches.log_misses(spec)).float()
-    seen = np.flatnonzero(stretches.apart_km <= spec.drive.seen_km)
     order = np.random.default_rng(0).permutation(seen)
-    batches = np.array_split(order, -(-len(order) // _BATCH))
-    steps = min(max(_EPOCHS * len(batches), _LEAST_STEPS), _MOST_STEPS)
+    batches = np.array_split(order, min(max(-(-len(order) // _BATCH), _LEAST_BATCHES), len(order)))
+    steps = min(_EPOCHS * len(batches), _MOST_STEPS)
 
     terms = MapTerms(keys)
     decay = _PRIOR_TRIPS / len(np.unique(stretches.trips))
