@@ -4,7 +4,6 @@ The cabs are real cases, a fifth of them idle. The jobs are other cases' pickups
 at the stadium. What a plan is worth comes from `python -m training.simulate`.
 """
 
-import importlib.util
 import sys
 import tempfile
 import threading
@@ -116,15 +115,6 @@ def without_map(model: Path, folder: Path) -> Path:
     return path
 
 
-def other_release(checkout: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("other", checkout / "runtime" / "__init__.py")
-    assert spec is not None
-    assert spec.loader is not None
-    package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(package)
-    return package
-
-
 @click.command(help=__doc__)
 @inputs.data_folder
 @inputs.model_option
@@ -147,7 +137,7 @@ def main(
     cases = inputs.porto_cases(data).trips
     folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
     rivals = [(runtime, model), (runtime, without_map(model, Path(folder)))]
-    rivals += [(other_release(against), model)] if against else []
+    rivals += [(common.other_release(against), model)] if against else []
 
     def row(case: str) -> list[object]:
         moments = [Moment(*rival, cases, case, scale) for rival in rivals]

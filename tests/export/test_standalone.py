@@ -14,11 +14,12 @@ from export.standalone_host import Host, require_agreement
 from runtime import Trip
 from runtime.core.clock import LATEST_S
 from runtime.engine.checksum import verify
+from runtime.engine.loop import encoded
 from runtime.engine.model import Model
 from runtime.predictor import BUNDLED_MODEL, model_of
 
 from .. import city
-from ..helpers import ROOT, TINY_MODEL, command
+from ..helpers import ROOT, TINY_MODEL, as_columns, command
 from .vectors import assert_passes_the_vectors, each_model, standalone_of
 
 RELEASE = ROOT / "reference" / "release-0.1.0"
@@ -49,6 +50,19 @@ def test_it_agrees_with_the_runtime_on_real_traces(real_data, porto):
     for trips in (even, live.with_uneven_times(even, 15)):
         objects = inputs.as_objects(trips)
         assert require_agreement(standalone_of(BUNDLED_MODEL), model_of(porto), objects) < 5
+
+
+def test_it_bounds_far_points_and_wide_radii_alike(porto):
+    model, random = model_of(porto), np.random.default_rng(0)
+    lasts_km = random.normal(size=(200, 2)) * np.geomspace(5, 150, 200)[:, None]
+    traces = [model.plane.to_degrees(np.outer([0, 1], last_km)) for last_km in lasts_km]
+    trips = [
+        Trip(trace, times=[1.4e9, 1.4e9 + 30 * away_km])
+        for trace, away_km in zip(traces, np.hypot(*lasts_km.T), strict=True)
+    ]
+    (said_km,) = model.session.run(["radius_km"], encoded(model.spec, as_columns(trips))[0])
+    assert (porto.predict_batch(trips).radius_m < 990 * said_km[:, 0]).any()
+    assert require_agreement(standalone_of(BUNDLED_MODEL), model, trips) < 5
 
 
 def mostly(usual, *faults):
