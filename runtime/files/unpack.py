@@ -17,8 +17,8 @@ Source = str | Path  # "-" is standard input.
 
 MAX_LINE_CHARACTERS = 8_000_000
 MAX_UNPACK_RATIO = 200  # Real logs pack about ten to one.
-# What any file may unpack to. As objects, JSON takes up to thirty times the room of its text.
-_ALLOWANCE_BYTES, _JSON_ALLOWANCE_BYTES = 50_000_000, 2_000_000
+# What any file may unpack to. Parsed, JSON or a long line takes thirty times the room of its text.
+_ALLOWANCE_BYTES, _SMALL_ALLOWANCE_BYTES = 50_000_000, 2_000_000
 _BLOCK_CHARACTERS = 1 << 18
 
 # Hidden files, the markers that Spark leaves, and a data set's papers.
@@ -62,7 +62,8 @@ def text_blocks(source: Source) -> Iterator[str]:
                     raise InputError(message)
             size, allowance = 0, _ALLOWANCE_BYTES
             while block := text.read(_BLOCK_CHARACTERS):
-                allowance = _JSON_ALLOWANCE_BYTES if "{" in block else allowance
+                if "{" in block or "\n" not in block:
+                    allowance = _SMALL_ALLOWANCE_BYTES
                 if (size := size + len(block)) > max(limit, allowance):
                     raise InputError(_TOO_LARGE)
                 yield block

@@ -151,8 +151,8 @@ def test_a_swapped_trace_names_the_option():
 @pytest.mark.parametrize("name", ["a.json.gz", "a.zip"])
 @pytest.mark.parametrize(
     ("start", "filler"),
-    [(b"[", b"{},"), (b'{"points": [', b"[0,0],"), (b"", LONG_LINE)],
-    ids=["records", "fixes", "lines"],
+    [(b"[", b"{},"), (b'{"points": [', b"[0,0],"), (b"", LONG_LINE), (b"", b"[],")],
+    ids=["records", "fixes", "lines", "cells"],
 )
 def test_json_that_unpacks_past_the_limit_is_refused_in_little_memory(
     tmp_path, name, start, filler
