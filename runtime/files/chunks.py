@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from ..core.status import Problem
 
 SAMPLE_ROWS = 10
-CHUNK_ROWS = 2048  # For a file that is not read in blocks of text.
+CHUNK_ROWS = 2048
 
 # A row's cells, or for a row that could not be split, what is wrong with it.
 Row = Sequence[Any] | str

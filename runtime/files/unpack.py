@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from ..core.errors import InputError
+from .chunks import CHUNK_ROWS
 
 Source = str | Path  # "-" is standard input.
 
@@ -19,7 +20,7 @@ MAX_LINE_CHARACTERS = 8_000_000
 MAX_UNPACK_RATIO = 200  # Real logs pack about ten to one.
 # What any file may unpack to. Parsed, JSON or a long line takes thirty times the room of its text.
 _ALLOWANCE_BYTES, _SMALL_ALLOWANCE_BYTES = 50_000_000, 2_000_000
-_BLOCK_CHARACTERS = 1 << 18
+_BLOCK_CHARACTERS = 1 << 16
 
 # Hidden files, the markers that Spark leaves, and a data set's papers.
 _NOT_DATA = re.compile(r"(?i)[._]|~\$|(readme|licen[cs]e|thumbs\.db|desktop\.ini)\b|.*\.(md|pdf)$")
@@ -76,16 +77,19 @@ def text_blocks(source: Source) -> Iterator[str]:
 
 
 def lines_of(blocks: Iterator[str]) -> Iterator[list[str]]:
-    """Each block's lines, less their newlines and those that are blank."""
-    begun = ""
-    for block in blocks:
+    """Batches of lines that fit the processor's cache, less newlines and blank lines."""
+    begun, batch = "", list[str]()
+    for count, block in enumerate(blocks, start=1):
         lines = block.split("\n")
         lines[0] = begun + lines[0]
         if len(lines[0]) >= MAX_LINE_CHARACTERS:
             raise InputError(f"a line is over {MAX_LINE_CHARACTERS:,} characters long")
         begun = lines.pop()
-        yield list(filter(str.strip, lines))
-    yield [begun] if begun.strip() else []
+        batch += filter(str.strip, lines)
+        if len(batch) >= CHUNK_ROWS or count % 16 == 0:
+            yield batch
+            batch = []
+    yield [*batch, begun] if begun.strip() else batch
 
 
 def _opened(source: Source, stack: ExitStack) -> tuple[Any, float]:
