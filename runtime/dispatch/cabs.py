@@ -71,11 +71,13 @@ class Approach:
 
     def __init__(self, cabs: Cabs, drives: Drives, pickups: Floats) -> None:
         self._cabs, self._drives = cabs, drives
-        places = cabs.endings.places
+        places, ready = cabs.endings.places, cabs.endings.cluster_ends
         if drives.is_routed:
             used, self._rows = cabs.futures.used_places()
-            places = places[used]
-        self._from_places_s, self._from_idle_s = drives.from_both(places, cabs.idle_points, pickups)
+            places, ready = places[used], None
+        self._from_places_s, self._from_idle_s = drives.from_both(
+            places, cabs.idle_points, pickups, ready
+        )
 
     def expected_s(self) -> Floats:
         """(cab, pickup)"""

@@ -28,11 +28,16 @@ class Drives:
             raise InputError("travel times must come from a function of origins and pickups")
         self._spec, self._now_s, self._travel_times = spec, now_s, travel_times
 
-    def from_both(self, places: Floats, idle: Floats, pickups: Floats) -> tuple[Floats, Floats]:
-        """The drives from where busy cabs may end, and those from idle cabs, by one call."""
+    def from_both(
+        self, places: Floats, idle: Floats, pickups: Floats, ready: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The drives from where busy cabs may end, and those from idle cabs, by one call.
+
+        `ready` is the model's `cluster_ends`, if `places` begins with its clusters.
+        """
         if (len(places) + len(idle)) * len(pickups) > MAX_DRIVES:
             raise InputError(f"cabs times jobs may be at most {MAX_DRIVES:,}: ask about fewer jobs")
-        seconds = self._seconds(np.concatenate([places, idle]), pickups)
+        seconds = self._seconds(np.concatenate([places, idle]), pickups, ready)
         return seconds[: len(places)], seconds[len(places) :]
 
     def each(self, origins: Floats, pickups: Floats) -> Floats:
@@ -53,10 +58,10 @@ class Drives:
     def by_model(self) -> "Drives":
         return Drives(self._spec, self._now_s, None)
 
-    def _seconds(self, origins: Floats, pickups: Floats) -> Floats:
+    def _seconds(self, origins: Floats, pickups: Floats, ready: Floats | None = None) -> Floats:
         """(origin, pickup): the usual time, which is infinite where there is no way."""
         if self._travel_times is None or not (len(origins) and len(pickups)):
-            return every_drive_s(self._spec, origins, pickups, self._now_s)
+            return every_drive_s(self._spec, origins, pickups, self._now_s, ready)
         given = self._travel_times(origins.copy(), pickups.copy())
         try:
             seconds = np.array(given, dtype=np.float64)

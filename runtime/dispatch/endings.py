@@ -9,12 +9,8 @@ from ..core.arrays import Floats, Ints
 from ..core.errors import ModelError
 from ..engine.model import Distribution, Model
 from ..engine.ride_time import LogLogistic, ride_time
-from ..engine.spec import QUICKEST_S_PER_KM, RADIUS_COVERAGE
+from ..engine.spec import QUICKEST_S_PER_KM
 from .time_left import TimeLeft
-
-# Past the town's edge, clusters are too few to follow a cab, but its point can. That takes over
-# from them as the chance that they put near it falls from enough to nothing.
-_TOWN_KM, _NEAR_KM, _ENOUGH_NEAR = 15.0, 1.0, 0.3
 
 
 class Futures(NamedTuple):
@@ -58,27 +54,25 @@ class Endings:
     def probabilities(self) -> Floats:
         """(cab, cluster): all 0 for the `known` rows."""
         if self._distribution.probabilities is None:
-            raise ModelError(f"a {self._model.spec.info.recipe!r} model gives no probabilities")
+            raise self._lacks("probabilities")
         return self._distribution.probabilities
 
     @cached_property
     def time_left(self) -> TimeLeft:
         if self._distribution.remaining_s is None:
-            raise ModelError(f"a {self._model.spec.info.recipe!r} model gives no times")
+            raise self._lacks("times")
         return TimeLeft(self._distribution.remaining_s, self.age_s)
 
     @cached_property
     def own(self) -> Own:
-        probabilities, points_km = self.probabilities, self._distribution.point_km
-        assert points_km is not None
-        far = np.flatnonzero(np.hypot(*points_km.T) > _TOWN_KM)
-        closeness = self._model.clusters.closeness(points_km[far], _NEAR_KM)
-        near = np.einsum("ij,ij->i", probabilities[far], closeness)
-        chances = np.zeros(len(points_km), np.float32)
-        chances[far], chances[self.known] = RADIUS_COVERAGE * (1 - near / _ENOUGH_NEAR), 1
-        rows = np.flatnonzero(chances > 0)
-        ends_km = self._ends_km[rows]
-        return Own(rows, np.where(np.isnan(ends_km), points_km[rows], ends_km), chances[rows])
+        if (table := self._distribution.own_place) is None:
+            raise self._lacks("probabilities")
+        own = table[rows := np.flatnonzero(table[:, 2] > 0)]
+        return Own(rows, own[:, :2], own[:, 2])
+
+    @property
+    def cluster_ends(self) -> Floats | None:
+        return self._model.cluster_ends
 
     @cached_property
     def places(self) -> Floats:
@@ -88,8 +82,8 @@ class Endings:
 
     def likeliest(self, count: int, within_km: float) -> tuple[Floats, Floats]:
         """As `Clusters.heaviest_groups`, where a cab's own place is one more group."""
-        masses, centres = self._model.clusters.heaviest_groups(self.probabilities, count, within_km)
         rows, _, chances = self.own
+        masses, centres = self._model.clusters.heaviest_groups(self.probabilities, count, within_km)
         own = self.places[self.probabilities.shape[1] :, None]
         more_masses = np.column_stack([chances, (1 - chances[:, None]) * masses[rows]])
         order = (-more_masses).argsort(kind="stable")[:, :count]
@@ -143,6 +137,9 @@ class Endings:
         terms = self._distribution.ride_terms
         assert terms is not None
         return ride_time(terms[rows], self.spots_km[rows], ends_km, self._model.spec.seen_km)
+
+    def _lacks(self, what: str) -> ModelError:
+        return ModelError(f"a {self._model.spec.info.recipe!r} model gives no {what}")
 
     def _places_at(self, rows: Ints, levels: Floats) -> Ints:
         """(row, level): rows of `places`. A cab's own comes after the clusters' share."""

@@ -21,8 +21,7 @@ OWN, SHORT, HEADING, HOURLY, PAIRED = 0, 1, slice(2, 4), slice(4, 6), slice(6, 1
 TERMS = PAIRED.stop
 MOST_LOG = 1.5
 _ACROSS = 1 << 14  # Squares of one size, from side to side of the map.
-# In `log_factors`, the pickup's column that meets each of the origin's. The first six fade.
-_PARTNERS, _FADING = np.r_[1, 0, 4, 5, 2, 3, 7, 6, 8 : 8 + TERMS - PAIRED.start], 6
+_ONE, _TERMS = 2, 3  # An end's row has its place, a 1, and then its terms.
 
 
 @dataclass(frozen=True)
@@ -43,31 +42,36 @@ class DriveMap:
         arrays = squares.astype("<i4"), terms.astype("<f2"), hourly.astype("<f2")
         return cls(*(b64encode(array.tobytes()).decode() for array in arrays))
 
-    def log_factors(
-        self,
-        origins_km: Floats,
-        pickups_km: Floats,
-        apart_km: Floats,
-        hour: int | None,
-        is_paired: bool,
-    ) -> Floats:
-        """Shaped like `apart_km`: for every origin and pickup, or for each pair in turn."""
-        keys, terms, hourly = self._arrays
+    def ends(self, origins_km: Floats, pickups_km: Floats) -> tuple[Floats, Floats]:
+        """A row for each, which holds at any hour."""
+        keys, terms, _ = self._arrays
         count, km = len(origins_km), np.concatenate([origins_km, pickups_km])
         rows = rows_of(km, keys)
         rows[:, count:] += terms.shape[1]
-        own, km = terms.reshape(-1, TERMS).take(rows, axis=0).sum(axis=0), km.astype(np.float32)
         km[:count] *= -1  # A drive's way is then the sum of its two ends.
+        ends = np.ones((len(km), _TERMS + TERMS), np.float32)
+        ends[:, :2], ends[:, _TERMS:] = km, terms.reshape(-1, TERMS).take(rows, axis=0).sum(axis=0)
+        along = _dots(ends[:, _TERMS:][:, HEADING], ends[:, :2], True)
+        ends[:, _TERMS + SHORT] = REACH_KM * ends[:, _TERMS + SHORT] + along
+        return ends[:count], ends[count:]
 
-        alone = own[:, OWN] + own[:, HOURLY] @ (hourly.mean(0) if hour is None else hourly[hour])
-        fading = REACH_KM * own[:, SHORT] + _dots(own[:, HEADING], km, True)
-        ones = np.ones_like(alone)
-        left = np.column_stack([fading, ones, own[:, HEADING], km, alone, ones, own[:, PAIRED]])
-        left, right = left[:count], left[count:, _PARTNERS]
-        logs = _dots(left[:, :_FADING], right[:, :_FADING], is_paired)
+    def log_factors(
+        self, origins: Floats, pickups: Floats, apart_km: Floats, hour: int | None, is_paired: bool
+    ) -> Floats:
+        """From rows of `ends`: each origin to every pickup, or to its own."""
+        hourly = self._arrays[2]
+        by_hour = hourly.mean(axis=0) if hour is None else hourly[hour]
+        # Each column of a pickup's row goes where it meets its partner in the origin's.
+        own = pickups[:, _TERMS:]
+        fading, plain = np.zeros((2, *pickups.shape), np.float32)
+        fading[:, :2], fading[:, _ONE] = own[:, HEADING], own[:, SHORT]
+        fading[:, _TERMS:][:, HEADING], fading[:, _TERMS + SHORT] = pickups[:, :2], 1
+        plain[:, _ONE], plain[:, _TERMS + OWN] = own[:, OWN] + own[:, HOURLY] @ by_hour, 1
+        plain[:, _TERMS:][:, HOURLY], plain[:, _TERMS:][:, PAIRED] = by_hour, own[:, PAIRED]
+        logs = _dots(origins, fading, is_paired)
         logs /= apart_km + REACH_KM
-        logs += _dots(left[:, _FADING:], right[:, _FADING:], is_paired)
-        return logs.clip(-MOST_LOG, MOST_LOG, out=logs)
+        logs += _dots(origins, plain, is_paired)
+        return np.minimum(np.maximum(logs, -MOST_LOG, out=logs), MOST_LOG, out=logs)
 
     @cached_property
     def _arrays(self) -> tuple[Ints, Floats, Floats]:
@@ -80,7 +84,7 @@ class DriveMap:
 def square_keys(places_km: Floats) -> Ints:
     """(size, place)"""
     steps = np.floor(places_km.T[:, None] / SIDES_KM[:, None]) + _ACROSS // 2
-    east, north = steps.clip(0, _ACROSS - 1).astype(np.int64)
+    east, north = np.minimum(np.maximum(steps, 0), _ACROSS - 1).astype(np.int64)
     keys: Ints = (np.arange(len(SIDES_KM))[:, None] * _ACROSS + east) * _ACROSS + north
     return keys
 

@@ -22,9 +22,11 @@ def drive_time(spec: Spec, distance_km: Floats, now_s: float | None = None) -> L
     return LogLogistic(median_s, np.full_like(median_s, scale))
 
 
-def every_drive_s(spec: Spec, origins: Floats, pickups: Floats, now_s: float | None) -> Floats:
-    """(origin, pickup): the median, in float32."""
-    return between_s(spec, origins, pickups, _hour(spec, now_s), is_paired=False)
+def every_drive_s(
+    spec: Spec, origins: Floats, pickups: Floats, now_s: float | None, ready: Floats | None = None
+) -> Floats:
+    """(origin, pickup): the median, in float32. `ready` has the map's rows of the first origins."""
+    return between_s(spec, origins, pickups, _hour(spec, now_s), is_paired=False, ready=ready)
 
 
 def each_drive_s(spec: Spec, origins: Floats, pickups: Floats, now_s: float | None) -> Floats:
@@ -33,15 +35,21 @@ def each_drive_s(spec: Spec, origins: Floats, pickups: Floats, now_s: float | No
 
 
 def between_s(
-    spec: Spec, origins: Floats, pickups: Floats, hour: int | None, *, is_paired: bool
+    spec: Spec,
+    origins: Floats,
+    pickups: Floats,
+    hour: int | None,
+    *,
+    is_paired: bool,
+    ready: Floats | None = None,
 ) -> Floats:
     apart_km = (haversine_km if is_paired else distances_km)(origins, pickups)
     if not (spec.drive and spec.drive.map):
         return _median_s(spec, apart_km, hour, 1.0)
-    plane = spec.plane
-    logs = spec.drive.map.log_factors(
-        plane.to_km(origins), plane.to_km(pickups), apart_km, hour, is_paired
-    )
+    plane, others = spec.plane, origins if ready is None else origins[len(ready) :]
+    starts, ends = spec.drive.map.ends(plane.to_km(others), plane.to_km(pickups))
+    starts = starts if ready is None else np.concatenate([ready, starts])
+    logs = spec.drive.map.log_factors(starts, ends, apart_km, hour, is_paired)
     return _median_s(spec, apart_km, hour, np.exp(logs, out=logs))
 
 

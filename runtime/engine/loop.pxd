@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 cdef double _LATEST_S, _WILD_GAP_S, _STEP_TOLERANCE, _JUMP_ALLOWANCE_KM, _MAX_SPEED_KM_PER_S
 cdef double _QUARTER_HOUR_S, _NAN
-cdef double _LEAP_KM, _QUICKEST_S_PER_KM, _PLAIN_RADIUS_KM, _OUTSIDE_RADIUS
+cdef double _LEAP_KM, _QUICKEST_S_PER_KM, _PLAIN_RADIUS_KM, _OUTSIDE_RADIUS, _TOWN_KM, _NEAR_KM
 cdef Py_ssize_t _LOW, _MEDIAN, _HIGH, _MAX_FIXES
 
 
@@ -127,7 +127,7 @@ cdef class Batch:
     cdef const double[::1] _fractions
     cdef const int64_t[::1] _offsets
     cdef float[:, ::1] _window_km, _elapsed_s, _last_km, _destination_km
-    cdef float[:, ::1] _point_km, _radius_km, _remaining_s, _ride_terms, _probabilities
+    cdef float[:, ::1] _point_km, _radius_km, _remaining_s, _ride_terms, _probabilities, _own_place
     cdef int64_t[:, ::1] _ids
     cdef double[:, ::1] _numbers
 
@@ -139,6 +139,16 @@ cdef class Batch:
 
     cdef void _predict(self, trips, Py_ssize_t first, Py_ssize_t count)
 
+    @cython.locals(east_km=double, north_km=double, chance=double)
+    cdef void _write_own_place(self, Py_ssize_t row)
+
+    @cython.locals(
+        clusters='const float[:, ::1]', cluster=Py_ssize_t, width_km=double, east=double,
+        north=double, chance=double,
+    )
+    cdef double _chance_near(self, Py_ssize_t row, double east_km, double north_km)
+
+    @cython.locals(row=Py_ssize_t)
     cdef void _keep(self, dict kept, Py_ssize_t first, Py_ssize_t count)
 
     @cython.locals(row=Py_ssize_t, column=Py_ssize_t, trace=Trace, columns=Columns, labels=list)

@@ -27,6 +27,7 @@ _JUMP_ALLOWANCE_KM, _MAX_SPEED_KM_PER_S = spec.JUMP_ALLOWANCE_KM, spec.MAX_SPEED
 _LOW, _MEDIAN, _HIGH = spec.LOW, spec.MEDIAN, spec.HIGH
 _QUARTER_HOUR_S, _MAX_FIXES, _NAN = QUARTER_HOUR_S, MAX_FIXES, nan
 _LEAP_KM, _QUICKEST_S_PER_KM = spec.LEAP_KM, spec.QUICKEST_S_PER_KM
+_TOWN_KM, _NEAR_KM = spec.TOWN_KM, spec.NEAR_KM
 _PLAIN_RADIUS_KM, _OUTSIDE_RADIUS = spec.PLAIN_RADIUS_KM, 1 - spec.RADIUS_COVERAGE
 
 _LOG_ODDS = [log(level / (1 - level)) for level in spec.TIME_LEVELS]
@@ -351,7 +352,7 @@ class Batch:
                 self._labels.append((column, name, model.id_rows[name]))
 
         widths = {spec.WINDOW: 2 * len(model.slots), spec.ELAPSED: 1, **output_widths}
-        widths |= {spec.LAST: 2, spec.DESTINATION: 2}
+        widths |= {spec.LAST: 2, spec.DESTINATION: 2, spec.OWN: 3}
         self.tensors: dict[str, Any] = {
             name: np.zeros((size, width), np.float32) for name, width in widths.items()
         }
@@ -366,7 +367,7 @@ class Batch:
         if spec.RIDE in views:
             self._ride_terms = views[spec.RIDE]
         if spec.PROBABILITIES in views:
-            self._probabilities = views[spec.PROBABILITIES]
+            self._probabilities, self._own_place = views[spec.PROBABILITIES], views[spec.OWN]
         if self._has_uncertainty:
             self._radius_km, self._remaining_s = views[spec.RADIUS], views[spec.REMAINING]
         self.problems: dict[int, Problem] = {}
@@ -553,7 +554,33 @@ class Batch:
         if away_km > _FAR_BEYOND_SEEN * self._seen_km:
             self._notes[row] = faults.of_a_far_destination(away_km)
 
+    def _write_own_place(self, row: int) -> None:
+        east_km, north_km, chance = self._destination_km[row, 0], self._destination_km[row, 1], 1.0
+        if east_km != east_km:
+            east_km, north_km, chance = self._point_km[row, 0], self._point_km[row, 1], 0.0
+            if east_km * east_km + north_km * north_km > _TOWN_KM * _TOWN_KM:
+                lack = 1 - self._chance_near(row, east_km, north_km) / spec.ENOUGH_NEAR
+                chance = spec.RADIUS_COVERAGE * max(lack, 0.0)
+        self._own_place[row, 0], self._own_place[row, 1] = east_km, north_km
+        self._own_place[row, 2] = chance
+
+    def _chance_near(self, row: int, east_km: float, north_km: float) -> float:
+        """Each cluster's counts less with its distance, like a Gaussian a little wider than it."""
+        clusters, chance = self.clusters, 0.0
+        for cluster in range(len(clusters)):
+            width_km = clusters[cluster, 2] + _NEAR_KM
+            east = (clusters[cluster, 0] - east_km) / width_km
+            north = (clusters[cluster, 1] - north_km) / width_km
+            if east * east + north * north < 25:
+                chance += self._probabilities[row, cluster] * exp(
+                    -(east * east + north * north) / 2
+                )
+        return chance
+
     def _keep(self, kept: dict[str, Floats], first: int, count: int) -> None:
+        if spec.OWN in kept:
+            for row in range(count):
+                self._write_own_place(row)
         for name, whole in kept.items():
             part = whole[first : first + count]
             part[:] = self.tensors[name][:count]

@@ -31,7 +31,7 @@ class Distribution(NamedTuple):
     ride_terms: Floats | None
     last_km: Floats | None
     destination_km: Floats | None  # NaN where it is not known.
-    point_km: Floats | None
+    own_place: Floats | None  # East, north and its chance: a destination, or a point out of town.
 
 
 class Model:
@@ -88,6 +88,7 @@ class Model:
     def distribution(self, trips: Iterable[Trip] | Trips) -> tuple[Predictions, Distribution]:
         trips = trips if isinstance(trips, Trips) else listed(trips)
         places = {spec.LAST: 2, spec.DESTINATION: 2} if self.takes_destinations else {}
+        places |= {spec.OWN: 3} if spec.PROBABILITIES in self.output_widths else {}
         kept = {
             name: np.empty((len(trips), width), np.float32)
             for name, width in (self.output_widths | places).items()
@@ -99,6 +100,12 @@ class Model:
     def clusters(self) -> Clusters:
         feed, _ = encoded(self.spec, Trips([self.spec.origin], [1]))
         return Clusters(self.plane, *self.session.run([spec.CENTRES, spec.SPREADS], feed))
+
+    @cached_property
+    def cluster_ends(self) -> Floats | None:
+        """The clusters as origins on the map of drives, which every ranking needs."""
+        centres_km, drive = self.clusters.centres_km, self.spec.drive
+        return drive.map.ends(centres_km, centres_km[:0])[0] if drive and drive.map else None
 
     def require_destinations(self, purpose: str) -> None:
         if not self.takes_destinations:

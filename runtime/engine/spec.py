@@ -20,7 +20,7 @@ POINT, RADIUS, REMAINING, PROBABILITIES = "point_km", "radius_km", "remaining_s"
 RIDE = "ride_terms"
 OUTPUTS = POINT, RADIUS, REMAINING, PROBABILITIES, RIDE  # Those with a row for each trip.
 CENTRES, SPREADS = "centres_km", "spreads_km"
-LAST, DESTINATION = "last_km", "destination_km"  # Kept beside the graph's tensors.
+LAST, DESTINATION, OWN = "last_km", "destination_km", "own_place"  # Beside the graph's tensors.
 
 # A place on the trace: a fraction of its length, plus an offset in fixes.
 Slot = tuple[float, int]
@@ -39,6 +39,9 @@ LEAP_KM = 60.0
 
 RADIUS_COVERAGE = 0.8
 PLAIN_RADIUS_KM = 10.0  # Only a wider one is checked against the times and the probabilities.
+# Past the town's edge, clusters are too few to follow a cab, but its point can. That takes over
+# from them as the chance that they put near it falls from enough to nothing.
+TOWN_KM, NEAR_KM, ENOUGH_NEAR = 15.0, 1.0, 0.3
 # The columns of REMAINING, and the three of them that a Prediction reports.
 TIME_LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 LOW, MEDIAN, HIGH = (TIME_LEVELS.index(level) for level in (0.1, 0.5, 0.9))
@@ -111,7 +114,7 @@ class Spec:
     coverage: dict[str, list[float]] = field(default_factory=dict)
     demand: Demand | None = None
 
-    @property
+    @cached_property
     def plane(self) -> Plane:
         return Plane(longitude=self.origin[0], latitude=self.origin[1])
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks import inputs, live
 from export import standalone
+from export.graphs import Graph, Value, described_as
 from export.standalone import NUMBERS
 from export.standalone_host import Host, require_agreement
 from runtime import Trip
@@ -52,17 +53,24 @@ def test_it_agrees_with_the_runtime_on_real_traces(real_data, porto):
         assert require_agreement(standalone_of(BUNDLED_MODEL), model_of(porto), objects) < 5
 
 
-def test_it_bounds_far_points_and_wide_radii_alike(porto):
-    model, random = model_of(porto), np.random.default_rng(0)
-    lasts_km = random.normal(size=(200, 2)) * np.geomspace(5, 150, 200)[:, None]
-    traces = [model.plane.to_degrees(np.outer([0, 1], last_km)) for last_km in lasts_km]
+@pytest.mark.parametrize("path", [TINY_MODEL, BUNDLED_MODEL], ids=["tiny", "porto"])
+def test_it_bounds_far_points_and_wide_radii_alike(path):
+    """The network is made to give radii 20 times too wide."""
+    whole, spec = onnx.load(path), Model.load(path).spec
+    for node in whole.graph.node:
+        node.output[:] = ["sound_km" if name == "radius_km" else name for name in node.output]
+    graph = Graph(whole.graph, "test/")
+    graph.give("radius_km", Value(graph, "sound_km") * np.float32(20))
+    model, random = Model(described_as(whole, spec), "cpu"), np.random.default_rng(0)
+
+    lasts_km = random.normal(size=(100, 2)) * np.geomspace(1, 150, 100)[:, None]
     trips = [
-        Trip(trace, times=[1.4e9, 1.4e9 + 30 * away_km])
-        for trace, away_km in zip(traces, np.hypot(*lasts_km.T), strict=True)
+        Trip(model.plane.to_degrees(np.outer([0, 1], km)), times=[1e9, 1e9 + 30 * np.hypot(*km)])
+        for km in lasts_km
     ]
-    (said_km,) = model.session.run(["radius_km"], encoded(model.spec, as_columns(trips))[0])
-    assert (porto.predict_batch(trips).radius_m < 990 * said_km[:, 0]).any()
-    assert require_agreement(standalone_of(BUNDLED_MODEL), model, trips) < 5
+    (said_km,) = model.session.run(["radius_km"], encoded(spec, as_columns(trips))[0])
+    assert (model.predict_batch(trips).radius_m < 900 * said_km[:, 0]).sum() > 20
+    assert require_agreement(standalone.standalone_graph(model), model, trips) < 5
 
 
 def mostly(usual, *faults):
