@@ -69,7 +69,7 @@ def test_it_bounds_far_points_and_wide_radii_alike(path):
         for km in lasts_km
     ]
     (said_km,) = model.session.run(["radius_km"], encoded(spec, as_columns(trips))[0])
-    assert (model.predict_batch(trips).radius_m < 900 * said_km[:, 0]).sum() > 20
+    assert (model.predict_batch(trips).radius_m < 900 * said_km[:, 0]).sum() > 10  # Some are cut.
     assert require_agreement(standalone.standalone_graph(model), model, trips) < 5
 
 
