@@ -77,9 +77,10 @@ EMPTY = request("/healthz")
 
 
 @contextmanager
-def service(model: Path, checkout: Path = common.ROOT) -> Iterator[Client]:
+def service(model: Path, checkout: Path = common.ROOT, *, learns: bool = False) -> Iterator[Client]:
     with tempfile.TemporaryDirectory() as folder:
         options = ["--port", "0", "--model", str(model.resolve()), "--state", f"{folder}/fleet.db"]
+        options += ["--archive", f"{folder}/trips", "--shadow", str(model.resolve())] * learns
         with subprocess.Popen(
             [sys.executable, "-m", "runtime.serve", *options],
             cwd=checkout,
@@ -122,7 +123,7 @@ def timed_s(work: Callable[..., object], *arguments: object) -> float:
 def event_rates(
     model: Path, centre: tuple[float, float], turns: int, checkouts: dict[str, Path]
 ) -> None:
-    """Total times, so that snapshots are paid for. The checkouts take turns."""
+    """Total times, so that snapshots are paid for. The services take turns."""
     events = chain.from_iterable(rounds(centre, RANKED_CABS, 15))
     # What to send, how often in a turn, from how many senders at once, and what each counts for.
     cases: dict[str, tuple[Callable[[], bytes], int, int, int]] = {
@@ -138,20 +139,24 @@ def event_rates(
         for client in clients[: len(requests)]:
             client.finish()
 
-    spent_s = np.zeros((len(cases), len(checkouts)))
+    names = [*checkouts, "With archive and shadow"]
+    spent_s = np.zeros((len(cases), len(names)))
     with ExitStack() as stack:
         firsts = [stack.enter_context(service(model, root)) for root in checkouts.values()]
+        firsts.append(stack.enter_context(service(model, learns=True)))
         crowds = [[first.another() for _ in range(SENDERS)] for first in firsts]
         for _ in range(turns):
             for row, (make, times, senders, _) in enumerate(cases.values()):
                 waves = [[make() for _ in range(senders)] for _ in range(times)]
                 spent_s[row] += [sum(timed_s(together, c, wave) for wave in waves) for c in crowds]
     rates = turns * np.prod([case[1:] for case in cases.values()], axis=1)[:, None] / spent_s
+    ratios = np.column_stack([rates[:, :1] / rates[:, 1:-1], rates[:, -1] / rates[:, 0]])
     rows = [
-        [name, *(f"{rate:,.0f}" for rate in row), *(f"{row[0] / rate:.2f}" for rate in row[1:])]
-        for name, row in zip(cases, rates, strict=True)
+        [name, *(f"{rate:,.0f}" for rate in row), *(f"{ratio:.2f}" for ratio in its_ratios)]
+        for name, row, its_ratios in zip(cases, rates, ratios, strict=True)
     ]
-    common.print_table(["A second", *checkouts, *["Ratio"] * (len(checkouts) - 1)], rows)
+    header = ["A second", *names, *["This ÷ other"] * (len(checkouts) - 1), "Share kept"]
+    common.print_table(header, rows)
 
 
 def waits(model: Path, centre: tuple[float, float], crowd: int, checkouts: dict[str, Path]) -> None:

@@ -29,10 +29,12 @@ from . import duty, outcomes
 from .cabs import Cab, Lineup, promised_s
 from .doubts import TROUBLES
 from .duty import Mark
-from .outcomes import FleetStats
+from .outbox import Outbox
+from .outcomes import MAX_OUTCOMES, FleetStats, Outcome
 from .report import IDLE, STATES, Reporter, recent_pickups
 from .roster import FAST_CLOCK_S, Roster
 from .rules import Rules
+from .scores import figures, scored
 from .snapshot import decode, encode
 from .table import CabTable
 from .track import HIRED, NO_FLAG, NOWHERE, VACANT
@@ -60,6 +62,7 @@ class Fleet:
         expire_after_s: float = 3600.0,
         max_cabs: int = 100_000,
         keep_flickers: bool = False,
+        keep_finished: bool = False,
     ) -> None:
         if not callable(clock):
             raise InputError("clock must be a function that gives Unix seconds")
@@ -72,11 +75,13 @@ class Fleet:
             _setting("max_cabs", max_cabs, int),
             bool(keep_flickers),
         )
-        self._roster = Roster(rules, predictor.info.area)
+        self._roster = Roster(rules, predictor)
+        self._roster.outbox = Outbox() if keep_finished else None
         self._table: CabTable | None = None
         self._asked_s = -inf
         # Events wait for the roster's lock alone, so they go on while the model runs.
         self._roster_lock, self._table_lock = threading.Lock(), threading.Lock()
+        self._taker_lock = threading.Lock()
 
     @classmethod
     def restore(
@@ -87,19 +92,41 @@ class Fleet:
         clock: Callable[[], float] = wall_clock.time,
         travel_times: TravelTimes | None = None,
         stale_after_s: float | None = None,
+        keep_finished: bool | None = None,
     ) -> Self:
         """The fleet that made a snapshot, with its settings unless one is given, on any model."""
         fleet = cls(predictor, clock=clock, travel_times=travel_times)
-        fleet._roster, fleet._asked_s = decode(snapshot, predictor.info.area, fleet._clock_s())
+        fleet._roster, fleet._asked_s = decode(snapshot, predictor, fleet._clock_s())
         if stale_after_s is not None:
             stale_after_s = _setting("stale_after_s", stale_after_s, float)
             fleet._roster.rules = replace(fleet._roster.rules, stale_after_s=stale_after_s)
+        if keep_finished is not None:
+            fleet._roster.outbox = (fleet._roster.outbox or Outbox()) if keep_finished else None
         return fleet
 
     def snapshot(self) -> bytes:
         """All that the fleet knows, in a format that later releases will read."""
         with self._holding():
             return encode(self._roster, self._asked_s)
+
+    @contextmanager
+    def finished_trips(self, *, at_once: bool = False) -> Iterator[list[Trip]]:
+        """The trips that have ended, each once. If the `with` block raises, they come again.
+
+        A trip waits five minutes for late events, unless `at_once`, which is for a shutdown.
+        """
+        if not (outbox := self._roster.outbox):
+            raise InputError("finished trips are kept only by Fleet(..., keep_finished=True)")
+        with self._taker_lock:
+            with self._holding() as roster:
+                logs = list(roster.logs.values())
+            for log in logs:
+                with self._roster_lock:
+                    roster.collect(log, self._clock_s(), at_once=at_once)
+            waiting = outbox.trips.copy()
+            yield [t.ride.as_trip(t.taxi_id, t.times.copy(), t.points.copy()) for t in waiting]
+            with self._roster_lock:
+                del outbox.trips[: len(waiting)]
 
     def __len__(self) -> int:
         """The cabs that had not expired at the latest query."""
@@ -288,6 +315,8 @@ class Fleet:
         with self._roster_lock:
             taken, refused = self._roster.taken, self._roster.refused
             ended, pickups = self._roster.finished(now_s)
+            scores = self._roster.old_scores(model.spec.info.id, now_s)
+        scores += filter(None, scored(model, ended))
         rides = [each.ride for each in lineup.duties]
         rides += [outcome.ride for outcome in ended]
         names = [cab.taxi_id for cab in cabs]
@@ -299,7 +328,7 @@ class Fleet:
             events_refused=refused,
             unknown_id_share=outcomes.unknown_id_share(model, names, filter(None, rides)),
             model_age_s=outcomes.model_age_s(model, now_s),
-            **outcomes.scores(model, ended),
+            **figures(sorted(scores)[-MAX_OUTCOMES:], model.spec.info.validation),
             **outcomes.arrival_scores(pickups, promised_s(model, pickups, self._travel_times)),
         )
 
@@ -371,6 +400,12 @@ class Fleet:
         table.update(changed, now_s, self._roster_lock)
         self._table = table
         return table
+
+
+def outcomes_of(fleet: Fleet, now_s: float) -> list[Outcome]:
+    """The ended trips that any model can be scored on, for this project's own tools."""
+    with fleet._holding() as roster:
+        return roster.finished(now_s)[0]
 
 
 def _setting(name: str, value: Any, kind: type[_Number]) -> _Number:

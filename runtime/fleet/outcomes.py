@@ -10,13 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats
+from ..core.arrays import Floats
 from ..core.clock import time_zone
 from ..core.fix_order import Point
 from ..core.geo import apart_km, haversine_km
 from ..core.ids import UNKNOWN_ROW
-from ..core.predictions import points_of
-from ..core.trips import Trip
 from ..engine.loop import Trace
 from ..engine.model import Model
 from .cab_log import CabLog
@@ -24,7 +22,7 @@ from .doubts import lost_end
 from .duty import Errand, Ride
 from .rules import Rules
 
-MAX_OUTCOMES, MAX_PICKUPS = 1000, 200
+MAX_OUTCOMES, MAX_PICKUPS = 2000, 200
 _AT_PICKUP_KM = 0.05
 _NEAR_PICKUP_KM = 0.5  # A trip that starts further off is some other fare.
 
@@ -47,6 +45,8 @@ class FleetStats:
     pickups_scored: int = 0
     arrival_error_s: float | None = None
     arrival_coverage: float | None = None
+    last_position_error_m: float | None = None
+    model_state: str = "too_few_trips"
 
 
 class Outcome(NamedTuple):
@@ -104,34 +104,6 @@ def pickup_of(
     return Pickup(met_s, log.name, log.heard_s, set_out_s, origin, errand.pickup)
 
 
-def scores(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Each trip weighs as much as it lasted, so these are figures for a busy cab at any moment."""
-    answers = model.predict_batch(map(_as_trip, outcomes))
-    if not (ok := answers.ok).any():
-        return {}
-    ends_s = np.array([outcome.end_s for outcome in outcomes])
-    weights = (ends_s - [outcome.ride.start_s for outcome in outcomes])[ok]
-    ends = np.array([outcome.end for outcome in outcomes])
-    errors_m = 1000 * haversine_km(points_of(answers), ends)
-    left_s = ends_s - answers.as_of
-
-    def mean(values: Floats | Bools) -> float:
-        return float(np.average(values[ok], weights=weights))
-
-    order = errors_m[ok].argsort()
-    middle = order[weights[order].cumsum().searchsorted(weights.sum() / 2)]
-    figures = {
-        "trips_scored": len(weights),
-        "mean_error_m": mean(errors_m),
-        "median_error_m": errors_m[ok].item(middle),
-    }
-    if not np.isnan(answers.radius_m[ok]).any():
-        in_band = (answers.remaining_low_s <= left_s) & (left_s <= answers.remaining_high_s)
-        figures["radius_coverage"] = mean(errors_m <= answers.radius_m)
-        figures["band_coverage"] = mean(in_band)
-    return figures
-
-
 def arrival_scores(pickups: Sequence[Pickup], bands_s: Floats) -> dict[str, Any]:
     """`bands_s` has the low, median and high time of each drive, as they stood when it began."""
     if not (ok := ~np.isnan(bands_s[:, 1])).any():
@@ -160,14 +132,14 @@ def unknown_id_share(
     }
 
 
-def model_age_s(model: Model, now_s: float) -> float | None:
-    """Counted from the end of the last day that it was trained on."""
+def learnt_until_s(model: Model) -> float | None:
+    """The end of the last day that it was trained on."""
     info = model.spec.info
     if info.last_date is None:
         return None
     last_day = datetime.fromisoformat(info.last_date).replace(tzinfo=time_zone(info.timezone))
-    return max(now_s - (last_day + timedelta(days=1)).timestamp(), 0.0)
+    return (last_day + timedelta(days=1)).timestamp()
 
 
-def _as_trip(outcome: Outcome) -> Trip:
-    return outcome.ride.as_trip(outcome.taxi_id, outcome.times, outcome.points)
+def model_age_s(model: Model, now_s: float) -> float | None:
+    return None if (until_s := learnt_until_s(model)) is None else max(now_s - until_s, 0.0)

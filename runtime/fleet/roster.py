@@ -10,13 +10,15 @@ from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from ..core.errors import InputError
-from ..core.geo import Area
 from ..core.trips import MAX_FIXES
 from ..engine.loop import Trace
+from ..predictor import Predictor, model_of
 from .cab_log import CabLog, History
 from .duty import DESTINATION, SENT, START, Duty
+from .outbox import Outbox, settled_s
 from .outcomes import MAX_OUTCOMES, MAX_PICKUPS, Outcome, Pickup, outcome_of, pickup_of
 from .rules import Rules
+from .scores import Score, scored
 from .track import LONGEST_RIDE_S, NO_FLAG
 
 FAST_CLOCK_S = 120.0  # An event that is dated further ahead of its receipt is not on time.
@@ -26,7 +28,7 @@ _SWEEP_EVERY_S = 600.0
 _MAX_MARKS = 1024
 _PERSONAL = (START, SENT, DESTINATION)
 _DAY_S = 86_400.0
-_SCORED_FOR_S, _REST_S = _DAY_S / 2, 7 * _DAY_S
+_SCORED_FOR_S, _SCORES_COUNT_FOR_S, _REST_S = _DAY_S / 2, 28 * _DAY_S, 7 * _DAY_S
 
 _Row = TypeVar("_Row", bound=tuple[Any, ...])
 
@@ -41,13 +43,16 @@ class Resting(NamedTuple):
 class Roster:
     """Its user holds the lock."""
 
-    def __init__(self, rules: Rules, area: Area) -> None:
-        self.rules, self.area, self._trace = rules, area, Trace(area, 1)
+    def __init__(self, rules: Rules, predictor: Predictor) -> None:
+        self.rules, self.area, self._predictor = rules, predictor.info.area, predictor
+        self._trace = Trace(self.area, 1)
         self.logs: dict[str, CabLog] = {}
         self.resting: dict[str, Resting] = {}
         # Of the events that have been discarded.
         self.outcomes: list[Outcome] = []
         self.pickups: list[Pickup] = []
+        self.scores: list[Score] = []  # All that stays of older outcomes.
+        self.outbox: Outbox | None = None
         self.taken = self.refused = 0
         # The cabs with news since the table last looked, or None if that is all of them.
         self.changed: set[CabLog] | None = None
@@ -78,6 +83,7 @@ class Roster:
             return
         self._swept_s = swept_s
         self._retire(swept_s - 2 * self.rules.expire_after_s)
+        old = [each for each in self.outcomes if each.heard_s <= swept_s - _SCORED_FOR_S]
         self.outcomes = [each for each in self.outcomes if each.heard_s > swept_s - _SCORED_FOR_S]
         self.pickups = [each for each in self.pickups if each.heard_s > swept_s - _SCORED_FOR_S]
         kept = (
@@ -86,6 +92,9 @@ class Roster:
             if rest.duty.is_off_duty or rest.heard_s > swept_s - _REST_S
         )
         self.resting = dict(nlargest(self.rules.max_cabs, kept, key=lambda pair: pair[1].heard_s))
+        if old:
+            scores = filter(None, scored(model_of(self._predictor), old))
+            self.scores = _latest([*self.scores, *scores], MAX_OUTCOMES)
 
     def count(self, now_s: float) -> int:
         """The cabs that have not expired. A stray time far ahead keeps no silent cab counted."""
@@ -100,6 +109,18 @@ class Roster:
         outcomes += (each for each in self.outcomes if each.end_s <= now_s)
         pickups += (each for each in self.pickups if each.met_s <= now_s)
         return _latest(outcomes, MAX_OUTCOMES), _latest(pickups, MAX_PICKUPS)
+
+    def old_scores(self, model_id: str, now_s: float) -> list[Score]:
+        recent = (each for each in self.scores if 0 <= now_s - each.end_s < _SCORES_COUNT_FOR_S)
+        return [each for each in recent if each.model_id == model_id]
+
+    def collect(self, log: CabLog, clock_s: float, *, at_once: bool) -> None:
+        """Put the cab's trips that have settled in the outbox, unless it has been retired."""
+        if self.outbox and self.logs.get(log.name) is log:
+            until_s = inf if at_once else settled_s(log, clock_s)
+            ended = log.history(clock_s + FAST_CLOCK_S * at_once, self.rules).ended
+            settled = [(ride, end_s) for ride, end_s in ended if end_s <= until_s]
+            self.outbox.add(log, settled, self.rules, self._trace)
 
     def _finished(
         self, held: Iterable[tuple[CabLog, History]]
@@ -162,6 +183,8 @@ class Roster:
             self.changed = None
             last_s = max(log.latest_s(log.heard_s + FAST_CLOCK_S), log.origin.since_s)
             self._fold(log, last_s)
+            if self.outbox:
+                self.outbox.spans.pop(log.name, None)
             duty = log.origin
             duty.lose_track()
             if duty.is_known or duty.is_unavailable or duty.is_off_duty:
@@ -169,14 +192,18 @@ class Roster:
                 self.resting[log.name] = Resting(log.heard_s, duty)
 
     def _fold(self, log: CabLog, until_s: float) -> None:
-        outcomes, pickups = self._finished([(log, log.fold(until_s, self.rules))])
+        history = log.fold(until_s, self.rules)
+        if self.outbox:
+            self.outbox.add(log, history.ended, self.rules, self._trace)
+            self.outbox.trim(log)
+        outcomes, pickups = self._finished([(log, history)])
         self.outcomes += outcomes
         self.pickups += pickups
-        if len(self.outcomes) > 2 * MAX_OUTCOMES or len(self.pickups) > 2 * MAX_PICKUPS:
+        if len(self.outcomes) > 1.2 * MAX_OUTCOMES or len(self.pickups) > 2 * MAX_PICKUPS:
             self.outcomes = _latest(self.outcomes, MAX_OUTCOMES)
             self.pickups = _latest(self.pickups, MAX_PICKUPS)
 
 
 def _latest(rows: Iterable[_Row], count: int) -> list[_Row]:
-    """Each begins with its time and its cab."""
+    """Each begins with its time and a name."""
     return sorted(rows, key=itemgetter(0, 1))[-count:]

@@ -12,13 +12,15 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.geo import Area
+from ..predictor import Predictor
 from . import duty as kinds
 from .cab_log import CabLog
 from .duty import Duty, Errand, Mark, Ride
+from .outbox import Finished, Outbox
 from .outcomes import Outcome, Pickup
 from .roster import Resting, Roster
 from .rules import Rules
+from .scores import Score
 
 FORMAT_VERSION = 2
 
@@ -42,6 +44,7 @@ _BLANK_DUTY = asdict(Duty())
 def encode(roster: Roster, asked_s: float) -> bytes:
     """`asked_s` is the `now` of the latest query."""
     logs, outcomes = roster.logs.values(), roster.outcomes
+    finished = roster.outbox.trips if roster.outbox else []
     index = {
         "settings": asdict(roster.rules),
         "events": {"taken": roster.taken, "refused": roster.refused},
@@ -52,9 +55,12 @@ def encode(roster: Roster, asked_s: float) -> bytes:
         },
         "outcomes": [_outcome_entry(outcome) for outcome in outcomes],
         "pickups": [pickup._asdict() for pickup in roster.pickups],
+        "scores": roster.scores,
+        "outbox_spans": roster.outbox and roster.outbox.spans,
+        "finished": [_trip_entry(trip) for trip in finished],
     }
     text = json.dumps(index, separators=(",", ":")).encode()
-    traces: list[Any] = [*(log.track for log in logs), *outcomes]
+    traces: list[Any] = [*(log.track for log in logs), *outcomes, *finished]
     floats = b"".join([*(each.times for each in traces), *(each.points for each in traces)])
     parts: list[bytes | memoryview] = [
         text,
@@ -67,7 +73,7 @@ def encode(roster: Roster, asked_s: float) -> bytes:
     return b"".join([_HEAD.pack(_MAGIC, FORMAT_VERSION, crc, len(text)), *parts])
 
 
-def decode(data: bytes, area: Area, clock_s: float) -> tuple[Roster, float]:
+def decode(data: bytes, predictor: Predictor, clock_s: float) -> tuple[Roster, float]:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise InputError(f"a snapshot is bytes, not {type(data).__name__}")
     if len(data) < _HEAD.size or data[: len(_MAGIC)] != _MAGIC:
@@ -86,7 +92,7 @@ def decode(data: bytes, area: Area, clock_s: float) -> tuple[Roster, float]:
         if version == 1:
             _upgrade(index, clock_s)
         asked_s = -inf if index["asked_s"] is None else index["asked_s"]
-        return _roster(index, body[text_bytes:], area), asked_s
+        return _roster(index, body[text_bytes:], predictor), asked_s
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"the snapshot is damaged ({error!r:.80})") from None
 
@@ -100,17 +106,18 @@ def _upgrade(index: dict[str, Any], clock_s: float) -> None:
     for outcome in index["outcomes"]:
         outcome["heard_s"] = clock_s
     index["resting"] = {name: (clock_s, duty) for name, duty in index["resting"].items()}
-    index["pickups"] = []
+    index.update(pickups=[], scores=[], outbox_spans=None, finished=[])
 
 
-def _roster(index: dict[str, Any], fixes: memoryview, area: Area) -> Roster:
-    roster = Roster(Rules(**index["settings"]), area)
+def _roster(index: dict[str, Any], fixes: memoryview, predictor: Predictor) -> Roster:
+    roster = Roster(Rules(**index["settings"]), predictor)
     roster.taken, roster.refused = index["events"]["taken"], index["events"]["refused"]
     for name, (heard_s, entry) in index["resting"].items():
         roster.resting[name] = Resting(heard_s, _duty(entry))
     roster.pickups = [Pickup(**_with_pairs(entry)) for entry in index["pickups"]]
+    roster.scores = [Score(*row) for row in index["scores"]]
 
-    total = sum(entry["fixes"] for entry in index["cabs"] + index["outcomes"])
+    total = sum(entry["fixes"] for entry in index["cabs"] + index["outcomes"] + index["finished"])
     floats = np.frombuffer(fixes, _FLOAT, 3 * total)
     times, points, flags = floats[:total], floats[total:].reshape(-1, 2), fixes[floats.nbytes :]
     rows = slice(0, 0)
@@ -128,6 +135,13 @@ def _roster(index: dict[str, Any], fixes: memoryview, area: Area) -> Roster:
     for entry in index["outcomes"]:
         head = entry["end_s"], entry["taxi_id"], entry["heard_s"], Ride(**entry["ride"])
         roster.outcomes.append(Outcome(*head, tuple(entry["end"]), *next_trace(entry)))
+    if (spans := index["outbox_spans"]) is not None:
+        outbox = roster.outbox = Outbox()
+        outbox.spans = {name: list(map(_as_pair, pairs)) for name, pairs in spans.items()}
+        for entry in index["finished"]:
+            outbox.trips.append(
+                Finished(entry["taxi_id"], Ride(**entry["ride"]), *next_trace(entry))
+            )
     return roster
 
 
@@ -172,14 +186,12 @@ def _duty(entry: dict[str, Any]) -> Duty:
 
 
 def _outcome_entry(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "taxi_id": outcome.taxi_id,
-        "heard_s": outcome.heard_s,
-        "ride": outcome.ride._asdict(),
-        "end_s": outcome.end_s,
-        "end": outcome.end,
-        "fixes": len(outcome.times),
-    }
+    ending = {"heard_s": outcome.heard_s, "end_s": outcome.end_s, "end": outcome.end}
+    return _trip_entry(outcome) | ending
+
+
+def _trip_entry(trip: Outcome | Finished) -> dict[str, Any]:
+    return {"taxi_id": trip.taxi_id, "ride": trip.ride._asdict(), "fixes": len(trip.times)}
 
 
 def _with_pairs(entry: dict[str, Any]) -> dict[str, Any]:

@@ -3,19 +3,20 @@
 import logging
 import os
 import signal
-from contextlib import closing, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from queue import SimpleQueue
 
 import click
 
 from ..commands import cli
-from ..core.errors import InputError
+from ..core.errors import DropoffError, InputError
 from ..engine.same_city import place_text
 from ..osrm import Osrm
 from ..predictor import BUNDLED_MODEL, Predictor, model_of
 
 _LEAST_TOKEN_CHARACTERS = 16
+_ARCHIVE_DAYS = 90
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,16 @@ log = logging.getLogger(__name__)
     help="Keep the fleet here.  [default: a file for the port, in the user's state folder]",
 )
 @click.option("--no-state", is_flag=True, help="Keep nothing, as with --demo or --port 0.")
+@click.option(
+    "--archive", "archive_folder", type=cli.FOLDER, help="Write finished trips here, to train on."
+)
+@click.option(
+    "--archive-days",
+    type=cli.POSITIVE,
+    help=f"Delete its files so long after they are written.  [default: {_ARCHIVE_DAYS}]",
+)
+@click.option("--archive-callers", is_flag=True, help="Write caller ids there too.")
+@click.option("--shadow", type=cli.FILE, help="Score this model beside the one that serves.")
 @click.option(
     "--stale-after-s",
     type=click.FloatRange(0, 3600, min_open=True),
@@ -75,6 +86,10 @@ def main(
     port: int,
     state: Path | None,
     no_state: bool,
+    archive_folder: Path | None,
+    archive_days: float | None,
+    archive_callers: bool,
+    shadow: Path | None,
     stale_after_s: float,
     zones_file: Path | None,
     stands_file: Path | None,
@@ -102,6 +117,7 @@ def main(
     from ..files.stands import read_stands
     from . import server
     from .app import application
+    from .archive import Archive
     from .demo import Town, running
     from .intake import Intake
     from .map import MapOptions
@@ -112,12 +128,18 @@ def main(
     token, map_options = _token(), MapOptions(tiles, tiles_credit, demo)
     if demo and state:
         raise InputError("--demo would put made-up cabs into the --state file: drop one of them")
+    if demo and archive_folder:
+        raise InputError("--demo would put made-up trips into the --archive: drop one of them")
+    if (archive_days or archive_callers) and not archive_folder:
+        raise InputError("--archive-days and --archive-callers need --archive")
     if no_state and state:
         raise InputError("--no-state and --state contradict each other: drop one of them")
     if port and not (state or no_state or demo):
         state = user_state_path("dropoff", appauthor=False) / f"fleet-{port}.db"
+    if state and archive_folder and archive_folder.resolve() in state.resolve().parents:
+        raise InputError("training reads every file in the --archive: keep the --state elsewhere")
     roads = Roads(Osrm(osrm, timeout_s=osrm_timeout_s) if osrm else None)
-    with server.listen(host, port, has_token=bool(token)) as listener:
+    with server.listen(host, port, has_token=bool(token)) as listener, ExitStack() as stack:
         predictor = Predictor(model)
         town = Town(predictor) if demo else None
         outlines = zones_file or (town and town.districts())
@@ -129,18 +151,31 @@ def main(
             checked_stands(stands, predictor.info.area)
         server.start_log()
         log.info("serving %s", _describe(predictor, model))
-        with closing(Intake(predictor, state, stale_after_s, roads.for_arrivals)) as intake:
-            if state:
-                log.info("keeping the fleet in %s", state.absolute())
-            else:
-                log.info("nothing is kept: a restart loses the fleet")
-            if fault := planning_fault(predictor):
-                log.warning("there will be no plans: %s", fault)
-            traccar = Traccar(traccar_id, traccar_meter)
-            sidecar = Sidecar(model, predictor, intake, zones, stands, roads, traccar)
-            app = application(sidecar, token, map_options)
-            with running(server.url_of(listener), token, town) if town else nullcontext():
-                server.serve(app, listener, hangups, sidecar.reload)
+        archive, days = None, archive_days or _ARCHIVE_DAYS
+        if archive_folder:
+            archive = Archive(archive_folder, predictor.info.timezone, days, archive_callers)
+            stack.callback(archive.close)
+            log.info("keeping finished trips in %s for %g days", archive_folder.absolute(), days)
+        intake = Intake(predictor, state, stale_after_s, roads.for_arrivals, bool(archive))
+        stack.callback(intake.close)
+        if state:
+            log.info("keeping the fleet in %s", state.absolute())
+        else:
+            log.info("nothing is kept: a restart loses the fleet")
+        if fault := planning_fault(predictor):
+            log.warning("there will be no plans: %s", fault)
+        traccar = Traccar(traccar_id, traccar_meter)
+        sidecar = Sidecar(model, predictor, intake, zones, stands, roads, traccar, archive)
+        if shadow:
+            sidecar.take_shadow(shadow)
+        app = application(sidecar, token, map_options)
+        if archive:
+            stack.enter_context(archive.following(intake.fleet))
+        if town:
+            stack.enter_context(running(server.url_of(listener), token, town))
+        server.serve(app, listener, hangups, sidecar.reload)
+    if archive and archive.has_failed and not state:
+        raise DropoffError("trips that the archive could not take are lost, as there is no state")
     log.info("stopped")
 
 

@@ -46,9 +46,14 @@ class Intake:
         state: Path | None,
         stale_after_s: float,
         travel_times: TravelTimes | None = None,
+        keep_finished: bool = False,
     ) -> None:
         self._applying = threading.local()
-        settings: dict[str, Any] = {"stale_after_s": stale_after_s, "travel_times": travel_times}
+        settings: dict[str, Any] = {
+            "stale_after_s": stale_after_s,
+            "travel_times": travel_times,
+            "keep_finished": keep_finished,
+        }
         self.fleet = Fleet(predictor, clock=self._clock, **settings)
         self.area_watch = AreaWatch(predictor)
         # Since this process began, unlike the fleet's own counts, which a snapshot keeps.

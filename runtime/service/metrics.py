@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..fleet.scores import MODEL_STATES
 from .sidecar import Sidecar
 
 _BUCKETS_S = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10)
@@ -18,6 +19,7 @@ _GAUGES = {
     "trips_scored": ("trips_scored", "Recent trips behind the errors and coverages."),
     "mean_error_m": ("mean_error_meters", "From predicted to real destination."),
     "median_error_m": ("median_error_meters", "From predicted to real destination."),
+    "last_position_error_m": ("last_position_error_meters", "The mean, with no model at all."),
     "radius_coverage": ("radius_coverage_ratio", "Trips that ended inside the radius: 0.8 is due."),
     "band_coverage": ("band_coverage_ratio", "Trips that ended inside the time band: 0.8 is due."),
     "arrival_error_s": ("arrival_error_seconds", "The median, from a send to its pickup."),
@@ -37,12 +39,14 @@ class _SidecarCollector(Collector):
         self._sidecar = sidecar
 
     def collect(self) -> Iterator[Metric]:
-        sidecar, intake = self._sidecar, self._sidecar.intake
+        sidecar, intake, archive = self._sidecar, self._sidecar.intake, self._sidecar.archive
         stats = sidecar.stats(time.time())
         yield _by("state", "cabs", "Cabs in each state.", stats.cabs)
         yield _by("trouble", "troubled_cabs", "Cabs with each trouble.", stats.troubles)
         yield _by("field", "unknown_id_ratio", "Ids new to the model.", stats.unknown_id_share)
         yield _by("id", "model_info", "The model that is serving.", {sidecar.predictor.info.id: 1})
+        is_in = {state: state == stats.model_state for state in MODEL_STATES}
+        yield _by("state", "model_state", "1 for the state that the model is in.", is_in)
         for key, (name, help_text) in _GAUGES.items():
             if (value := getattr(stats, key)) is not None:
                 yield GaugeMetricFamily(f"dropoff_{name}", help_text, value)
@@ -51,11 +55,13 @@ class _SidecarCollector(Collector):
             ("events_taken", "Events that the fleet took.", intake.events_taken),
             ("events_refused", "Events that were refused one by one.", intake.events_refused),
             ("osrm_fallbacks", "Answers that did without OSRM.", sidecar.roads.fallbacks),
+            ("trips_archived", "Written by --archive.", archive.trips_written if archive else 0),
         ):
             yield CounterMetricFamily(f"dropoff_{name}", help_text, count)
         for name, help_text, value in (
             ("reload_failed", "1 if the last SIGHUP kept the old model.", sidecar.reload_failed),
             ("state_failed", "1 if the state file cannot be written.", bool(intake.storage_fault)),
+            ("archive_failed", "1 if it cannot be written.", bool(archive and archive.has_failed)),
             ("meter_missing", "1 if --traccar-meter never came.", bool(sidecar.traccar.warning)),
             ("outside_area_ratio", "Of recent fixes.", intake.area_watch.outside_share),
         ):
@@ -65,7 +71,7 @@ class _SidecarCollector(Collector):
 def _by(label: str, name: str, help_text: str, values: Mapping[str, float]) -> Metric:
     gauge = GaugeMetricFamily(f"dropoff_{name}", help_text, labels=[label])
     for key, value in values.items():
-        gauge.add_metric([key], value)
+        gauge.add_metric([key], float(value))
     return gauge
 
 

@@ -1,7 +1,8 @@
 """What the routes give. The library's own classes stand for themselves."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, NotRequired
 
 from pydantic import ConfigDict, with_config
 from pydantic_core import to_json
@@ -168,6 +169,22 @@ class ZonesReply(TypedDict):
     features: list[ZoneFeature]
 
 
+@_documented
+@dataclass
+class ShadowStats:
+    """The model of `--shadow`, on the same trips as the one that serves."""
+
+    model_id: str
+    verdict: str
+    """too_few_trips, better, worse or no_different."""
+    trips_scored: int
+    mean_error_m: float | None = None
+    difference_m: float | None = None
+    """Its mean error less the serving model's. The next two are the 95% interval."""
+    difference_low_m: float | None = None
+    difference_high_m: float | None = None
+
+
 class StatsReply(_AsOf):
     """`Fleet.stats`, and the model that is serving."""
 
@@ -185,4 +202,7 @@ class StatsReply(_AsOf):
     pickups_scored: int
     arrival_error_s: float | None
     arrival_coverage: float | None
+    last_position_error_m: float | None
+    model_state: Literal["too_few_trips", "fine", "retrain"]
     model: ModelInfo
+    shadow: NotRequired[ShadowStats]

@@ -201,7 +201,10 @@ def zones(request: Request) -> Json:
 def stats(request: Request, now: Now = None) -> Json:
     """The fleet's counts, and how the predictions for trips that have ended really did."""
     sidecar, now_s = _sidecar(request), _now_s(now)
-    return _reply(sidecar, now=now_s, **asdict(sidecar.stats(now_s)), model=sidecar.predictor.info)
+    models: dict[str, Any] = {"model": sidecar.predictor.info}
+    if shadow := sidecar.shadow:
+        models["shadow"] = shadow.against(sidecar.predictor, now_s)
+    return _reply(sidecar, now=now_s, **asdict(sidecar.stats(now_s)), **models)
 
 
 def _sidecar(request: Request) -> Sidecar:

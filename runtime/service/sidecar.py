@@ -9,9 +9,11 @@ from .. import FleetStats, Job, ModelError, Predictor
 from ..dispatch.zones import Zones
 from ..engine.same_city import check_successor
 from ..predictor import model_of
+from .archive import Archive
 from .intake import Intake
 from .replies import PlanReply, Warned
 from .roads import Roads
+from .shadow import Shadow
 from .traccar import Traccar
 
 log = logging.getLogger(__name__)
@@ -26,6 +28,8 @@ class Sidecar:
     stands: dict[str, tuple[float, float]] | None
     roads: Roads
     traccar: Traccar
+    archive: Archive | None = None
+    shadow: Shadow | None = None
     latest_plan: PlanReply = field(default_factory=lambda: PlanReply(now=None, jobs=[], steps=[]))
     reload_failed: bool = False
     # Plans take turns on a thread of their own, and so hold up no other query.
@@ -41,6 +45,13 @@ class Sidecar:
         stats = self.intake.fleet.stats(now=now_s)
         return replace(stats, events_refused=stats.events_refused + self.intake.unreadable_events)
 
+    def take_shadow(self, path: Path) -> None:
+        """Only a model that could take over is worth comparing."""
+        self._check(candidate := Predictor(path))
+        if not (self.shadow and self.shadow.candidate.info.id == candidate.info.id):
+            self.shadow = Shadow(path, candidate, self.intake.fleet)
+            log.info("scoring the model %s in the shadow", candidate.info.id)
+
     def reload(self) -> None:
         """Switch to what the model's file holds now, unless that could not do the old one's job."""
         try:
@@ -52,6 +63,12 @@ class Sidecar:
         else:
             self.reload_failed = False
             log.info("now serving the model %s", self.predictor.info.id)
+        if self.shadow:
+            try:
+                self.take_shadow(self.shadow.path)
+            except Exception as error:
+                self.reload_failed = True
+                log.error("keeping the shadow %s: %s", self.shadow.candidate.info.id, error)
 
     def _check(self, candidate: Predictor) -> None:
         check_successor(model_of(self.predictor).spec, model_of(candidate).spec)

@@ -48,7 +48,9 @@ SIGNATURES = {
     "Forecast.assign": "jobs * travel_times empty_weight max_drive_s",
     "Forecast.advise": "* stands previous travel_times empty_weight",
     "Job": "job_id * latitude longitude requested_at pickup_at allowed excluded priority",
-    "Fleet": "predictor * clock travel_times stale_after_s expire_after_s max_cabs keep_flickers",
+    "Fleet": "predictor * clock travel_times stale_after_s expire_after_s max_cabs keep_flickers "
+    "keep_finished",
+    "Fleet.finished_trips": "* at_once",
     "Fleet.trip_started": "taxi_id * time trip_id call_type caller_id stand_id day_type",
     "Fleet.fix": "taxi_id * time latitude longitude occupied received_at",
     "Fleet.meter": "taxi_id * time occupied received_at",
@@ -61,7 +63,7 @@ SIGNATURES = {
     "Fleet.unavailable": "taxi_id * time",
     "Fleet.available": "taxi_id * time",
     "Fleet.snapshot": "",
-    "Fleet.restore": "snapshot predictor * clock travel_times stale_after_s",
+    "Fleet.restore": "snapshot predictor * clock travel_times stale_after_s keep_finished",
     "Fleet.cabs": "* now",
     "Fleet.trip": "taxi_id * now",
     "Fleet.stats": "* now",
@@ -119,6 +121,7 @@ FLAGS = {
     "runtime.predict": "--model --device --format -o --output --zones --plot --at "
     f"--stale-after-s --known-destinations {READING}",
     "runtime.serve": "--model --host --port --state --no-state --stale-after-s --zones --stands "
+    "--archive --archive-days --archive-callers --shadow "
     "--osrm --osrm-timeout-s --traccar-meter --traccar-id --tiles --tiles-credit --demo",
     "training.train": "--out --recipe --timezone --device --resume --init --dry-run "
     "--with-callers --all-days --interval-s --credit --seed --prefixes --batch-size --optimiser "

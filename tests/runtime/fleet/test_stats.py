@@ -2,11 +2,11 @@ from datetime import datetime
 
 import pytest
 
-from runtime import Fleet, InputError
+from runtime import Fleet, InputError, Predictor
 
 from ... import city
-from ...helpers import errors_km
-from .driving import HERE, START, drive, east, send, shift
+from ...helpers import FORMAT_1_MODEL, TINY_MODEL, errors_km
+from .driving import HERE, NULL_ISLAND, START, Clock, drive, east, send, shift
 
 STATES = ["busy", "idle", "en_route", "unavailable", "off_duty", "stale", "unknown"]
 
@@ -43,7 +43,9 @@ def test_ended_trips_score_as_validation_did_until_the_city_changes(tiny, monkey
         return send(Fleet(tiny), events).stats(now=events[-1][0])
 
     usual = stats()
-    assert usual.trips_scored == 400
+    assert (usual.trips_scored, usual.model_state) == (400, "fine")
+    staying_m = 1000 * tiny.info.validation["last_position_mean_km"]
+    assert usual.last_position_error_m == pytest.approx(staying_m, rel=0.15)
     assert usual.mean_error_m == pytest.approx(1000 * tiny.info.validation["mean_km"], rel=0.25)
     assert (usual.radius_coverage, usual.band_coverage) == pytest.approx((0.8, 0.8), abs=0.08)
 
@@ -51,6 +53,33 @@ def test_ended_trips_score_as_validation_did_until_the_city_changes(tiny, monkey
     moved = stats()
     assert moved.mean_error_m > 2 * usual.mean_error_m
     assert moved.radius_coverage < 0.5
+    assert moved.model_state == "retrain"
+
+
+def test_a_small_fleets_scores_outlast_its_trips_and_stay_with_their_model():
+    clock, predictor, events = Clock(), Predictor(TINY_MODEL), shift(1, 310)
+    fleet = Fleet(predictor, clock=clock)
+    for clock.now, *event in events:
+        send(fleet, [(clock.now, *event)])
+    clock.now += 86_400
+    fleet = Fleet.restore(fleet.snapshot(), predictor, clock=clock)
+    assert b"caller_id" not in fleet.snapshot()
+    stats, whole = (f.stats(now=clock.now) for f in (fleet, send(Fleet(predictor), events)))
+    assert (stats.trips_scored, stats.model_state) == (310, "fine")
+    assert stats.mean_error_m == pytest.approx(whole.mean_error_m, abs=0.1)
+    assert fleet.stats(now=clock.now + 28 * 86_400).trips_scored == 0
+    predictor.reload(FORMAT_1_MODEL)
+    assert fleet.stats(now=clock.now).model_state == "too_few_trips"
+
+
+def test_a_wild_fix_is_not_the_last_position(tiny):
+    fleet = Fleet(tiny)
+    for cab in range(10):
+        fleet.trip_started(cab, time=START)
+        for step, place in enumerate([HERE, HERE, NULL_ISLAND, HERE, east(0.5)]):
+            fleet.fix(cab, time=START + 60 * step, **place)
+        fleet.trip_ended(cab, time=START + 240)
+    assert fleet.stats(now=START + 240).last_position_error_m == pytest.approx(500, abs=5)
 
 
 def test_the_error_is_the_distance_to_where_the_trip_ended(tiny):
