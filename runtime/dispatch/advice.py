@@ -5,7 +5,7 @@ if no free cab is inside that ring. A cab inside is there for it unless another 
 first, so each cab cuts the ring's expected loss by a fixed ratio. Cabs move while the loss that
 they save is worth more than their drive.
 
-The constants were tuned in replays of Porto's training days.
+The constants were tuned in replays of Porto's and San Francisco's training days.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ AT_STAND_KM = 0.25
 
 _HORIZON_S = 1800
 _RINGS_S = np.array([0, 120, 240, 480, 960, 1920], np.float32)
-_RING_WORTHS_S = np.array([175, 150, 265, 460, 800], np.float32)
+_RING_WORTHS_S = np.array([200, 170, 280, 460, 300], np.float32)
 _LEAST_GAIN_S = 15  # Beyond the cost of the drive, to leave a place where the cab may stay.
 _KEEP_GOAL_S = 100  # The drive to where a cab is already bound seems this much shorter.
 _SAME_GOAL_KM = 0.1  # A crowd's middle wanders.
