@@ -15,8 +15,9 @@ import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints, Objects
 from ..core.errors import InputError
-from ..core.geo import Area, positions
+from ..core.geo import Area, Plane, positions
 from ..engine.demand import flat_km
+from ..engine.drive_time import drive_time
 from .cabs import Prospects
 from .drives import Drives
 from .pickups import Outlook
@@ -66,29 +67,26 @@ def advise(
     sites_km = plane.to_km(sites.points)
     among_s, drives_s = drives.by_model().from_both(sites.points, idle, sites.points)
     losses = _Losses(among_s, drives_s, sites.pickups)
+    is_there = (away_km := flat_km(plane.to_km(idle), sites_km)) <= AT_STAND_KM
     if drives.is_routed:
         drives_s = drives.from_both(idle[:0], idle, sites.points)[1]
+        priced_s = drives_s = np.where(is_there & np.isinf(drives_s), 0, drives_s)
+    else:  # A quick road makes no empty km cheaper.
+        priced_s = np.maximum(drives_s, drive_time(outlook.spec, away_km, outlook.now_s).median_s)
 
-    is_there = flat_km(plane.to_km(idle), sites_km) <= AT_STAND_KM
-    drives_s = np.where(is_there & np.isinf(drives_s), 0, drives_s)
     least_s, is_parked = drives_s.min(axis=1), is_there.sum(axis=1) > 0
     may_stay = is_parked if stands is not None else least_s <= _STRANDED_S
     must_go = np.isfinite(least_s) & (stands is not None or ~may_stay)
     is_goal = flat_km(plane.to_km(goals), sites_km) <= _SAME_GOAL_KM
-    felt_s = drives_s - _KEEP_GOAL_S * is_goal
+    felt_s = priced_s - _KEEP_GOAL_S * is_goal
     # A cab at a stand starts there, even if the way to another is quicker.
     nearest = np.where(is_there | is_goal | ~is_parked[:, None], felt_s, np.inf).argmin(axis=1)
-
-    used, place = cabs.futures.used_places()
-    gaps_km = flat_km(plane.to_km(cabs.places[used]), sites_km)
-    soon = np.exp(-cabs.futures.free_s / _SOON_S) * (gaps_km.min(axis=1) < _ENDS_NEAR_KM)[place]
-    coming = np.bincount(gaps_km.argmin(axis=1)[place].ravel(), soon.ravel(), len(sites_km))
 
     # The floor keeps a drive with no way infinite.
     costs_s = max(empty_weight / (1 + empty_weight), 1e-6) * felt_s
     start = np.where(must_go, nearest, _NOWHERE)
     margins_s = np.where(may_stay, _LEAST_GAIN_S, 0.0)
-    site_of = losses.settle(start, coming / place.shape[1], costs_s, margins_s)
+    site_of = losses.settle(start, _coming(cabs, plane, sites_km), costs_s, margins_s)
     return list(_explained(idle_ids, idle, sites, site_of, drives_s, is_there))
 
 
@@ -99,9 +97,8 @@ def checked_stands(stands: Stands, area: Area) -> Floats:
     points = positions(lambda: list(stands.values()), "stands")
     if not (is_inside := area.holds(points)).all():
         name = list(stands)[row := is_inside.argmin()]
-        hint = "; swapping longitude and latitude would fit" * bool(
-            area.holds(points[:, ::-1])[row]
-        )
+        is_swapped = area.holds_only_swapped(points)[row]
+        hint = "; swapping longitude and latitude would fit" if is_swapped else ""
         raise InputError(f"stand {name!r:.60} is outside the model's area ({area}){hint}")
     return points
 
@@ -128,6 +125,16 @@ def _sites(outlook: Outlook, stands: Stands | None) -> _Sites:
     return _Sites(
         names, points, np.bincount(site, due.pickups, len(points)).astype(float), is_crowded
     )
+
+
+def _coming(cabs: Prospects, plane: Plane, sites_km: Floats) -> Floats:
+    """How many busy cabs each site can count on."""
+    used, place = cabs.futures.used_places()
+    gaps_km = flat_km(plane.to_km(cabs.places[used]), sites_km)
+    soon = np.exp(-cabs.futures.free_s / _SOON_S) * (gaps_km.min(axis=1) < _ENDS_NEAR_KM)[place]
+    futures = np.bincount(gaps_km.argmin(axis=1)[place].ravel(), soon.ravel(), len(sites_km))
+    coming: Floats = futures / place.shape[1]
+    return coming
 
 
 class _Losses:

@@ -34,7 +34,7 @@ class Outlook:
         self, demand: Demand, spec: Spec, now_s: float | None, seen: Floats, watched_s: float
     ) -> None:
         self.demand, self.spec = demand, spec
-        self._zone, self._now_s = time_zone(spec.info.timezone), now_s
+        self._zone, self.now_s = time_zone(spec.info.timezone), now_s
         self._level, self._crowds_km, self._crowds_per_s = 1.0, np.empty((0, 2)), np.empty(0)
         if now_s is not None and (watched_s := min(watched_s, MEMORY_S)) > 0:
             ages_s = now_s - seen[:, 0]
@@ -42,7 +42,7 @@ class Outlook:
             self._correct(now_s, watched_s, ages_s[counts], spec.plane.to_km(seen[counts, 1:]))
 
     def within(self, span_s: float) -> Expected:
-        usual = self._level * self.demand.pickups(self._now_s, span_s, self._zone)
+        usual = self._level * self.demand.pickups(self.now_s, span_s, self._zone)
         crowds = self._crowds_per_s * _CROWD_LASTS_S * -np.expm1(-span_s / _CROWD_LASTS_S)
         places_km = np.concatenate([self.demand.tables[0], self._crowds_km])
         return Expected(places_km, np.concatenate([usual, crowds]), len(crowds))

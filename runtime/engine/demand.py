@@ -7,10 +7,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.clock import CALENDAR_FIELDS, calendars
+from ..core.arrays import Floats
 
-HOURS = 24 * CALENDAR_FIELDS["weekday"]
+HOURS = 7 * 24
 _MOST_HUBS = 64
 
 
@@ -74,10 +73,3 @@ def flat_km(origins_km: Floats, ends_km: Floats) -> Floats:
     east_km, north_km = (np.subtract.outer(origins_km[:, i], ends_km[:, i]) for i in (0, 1))
     distances_km: Floats = np.sqrt(east_km**2 + north_km**2)
     return distances_km
-
-
-def hours_of_week(seconds: Floats, zone: ZoneInfo) -> Ints:
-    """0 for the first hour of Monday."""
-    _, weekdays, quarters = calendars(seconds, zone).T
-    hours: Ints = 24 * (weekdays - 1) + (quarters - 1) // 4
-    return hours

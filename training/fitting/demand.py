@@ -3,8 +3,9 @@
 import numpy as np
 
 from runtime.core.arrays import Floats, Ints
-from runtime.core.clock import LATEST_S, QUARTER_HOUR_S, time_zone
-from runtime.engine.demand import HOURS, Demand, hours_of_week
+from runtime.core.clock import LATEST_S, QUARTER_HOUR_S, calendars, time_zone
+from runtime.engine.demand import HOURS, Demand
+from runtime.engine.drive_time import hour_of_week
 from runtime.engine.spec import Spec
 
 from ..data.dataset import Dataset
@@ -32,12 +33,15 @@ def learn_demand(pickups: Floats, times_s: Floats, spec: Spec) -> Demand | None:
     if not len(places_km):
         return spec.demand
     zone = time_zone(spec.info.timezone)
-    open_hours = np.bincount(hours_of_week(_open_quarters_s(times_s), zone), minlength=HOURS) / 4
+    hours, open_quarters = (
+        hour_of_week(*calendars(of, zone).T[1:]) for of in (times_s, _open_quarters_s(times_s))
+    )
+    open_hours = np.bincount(open_quarters, minlength=HOURS) / 4
     days = round(float(open_hours.sum()) / 24, 1)
     if spec.demand and days < min(spec.demand.days, _ENOUGH_DAYS):
         return spec.demand
     counts = np.zeros((len(places_km), HOURS))
-    np.add.at(counts, (places[places >= 0], hours_of_week(times_s[places >= 0], zone)), 1)
+    np.add.at(counts, (places[places >= 0], hours[places >= 0]), 1)
     weights, rhythms = _factors(counts, open_hours)
     # To 100 m, so that five pickups at one door do not point at it.
     return Demand(places_km.round(1).tolist(), _rounded(weights), _rounded(rhythms), days)
