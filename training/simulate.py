@@ -23,6 +23,7 @@ from runtime.files.stands import read_stands
 from runtime.predictor import model_of
 
 from .evaluation.notes import Notes
+from .evaluation.wording import counted
 
 if TYPE_CHECKING:
     from .evaluation.replay.days import Day
@@ -108,16 +109,17 @@ def main(
     if report:
         report.mkdir(parents=True, exist_ok=True)
 
-    def read(paths: Sequence[str]) -> list["Day"]:
+    def read(paths: Sequence[str], use: str) -> list["Day"]:
         reader = Reader(replace(reading, notify=notes), info.timezone, info.area)
         trips = concatenate([Trips([], []), *reader.finished(paths)])
         try:
             return days_of(trips, info, overlay, reader.left_out)
         finally:  # If nothing is left, these say why.
             for reason, count in (+reader.left_out).items():
-                notes(f"note: {count:,} trips of {', '.join(paths)} are not replayed: {reason}")
+                notes(f"note: {counted(count, 'trip')} not {use}: {reason}")
 
-    tuning, reported = _apart(read(files), read(tune_on) if tune_on else None)
+    given = read(files, "replayed")
+    tuning, reported = _apart(given, read(tune_on, "tuned on") if tune_on else None)
     demand = spec.demand or _demand_of(tuning, spec, notes)
     tuning, reported = _spread(tuning, tuning_days), _spread(reported, days)
     dates = [[str(date) for date in day.dates] for day in reported]
@@ -189,7 +191,7 @@ def _demand_of(days: list["Day"], spec: Spec, notes: Notes) -> Demand:
         raise InputError("the model has no demand, and the tuning days have too few trips for one")
     notes(
         "note: the model has no demand, so one was learnt from the tuning days; to advise real "
-        "cabs, upgrade it with `dropoff train TRIPS --init OLD_RUN --out NEW_RUN`"
+        "cabs, add one with `dropoff export MODEL --refit --trips TRIPS -o NEW`"
     )
     return demand
 

@@ -185,7 +185,7 @@ def test_the_command_tunes_on_some_days_and_answers_from_others(week):
     assert figures["decision"] == "saves"
     saved_min = figures["verdict"][0].removeprefix("With your 4 cabs, Dropoff saves")
     assert float(saved_min.split()[0]) == pytest.approx(-30 * gap["mean"] / 60, rel=0.05)
-    assert "The endings add little" in figures["verdict"][-1]
+    assert "endings of busy cabs add little" in figures["verdict"][-1]
     assert "Nearest stand" in words.as_text(figures)
 
 
@@ -241,6 +241,6 @@ def test_what_cannot_be_replayed_is_refused(tmp_path):
     simulate(path, "--stands", swapped).assert_refused("swapping")
     elsewhere = command("training.simulate", BUNDLED_MODEL, path)
     elsewhere.assert_refused("no finished trip")
-    assert "18 trips of" in elsewhere.err
+    assert "18 trips not replayed" in elsewhere.err
     undated = [replace(trip, start_time=None) for trip in rushes(1, 5)]
     simulate(write(path, undated)).assert_refused("start time")

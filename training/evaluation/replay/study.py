@@ -26,7 +26,7 @@ from .traffic import Traffic
 
 NEAREST, QUEUE = RIVALS = "nearest_stand", "queue_rule"
 DEMAND, DRIVES, DROPOFF = "demand", "demand_and_drives", "dropoff"
-CAPS_S, QUEUE_WEIGHTS = (150, 250, 400, 650), (0.03, 0.06, 0.1, 0.16, 0.25)
+CAPS_S, QUEUE_WEIGHTS = (250, 400, 650, 1100), (0.03, 0.06, 0.1, 0.16, 0.25)
 KM_PRICE_S = 180
 LOST_PRICE_S = 3600  # Only in tuning, where losing the far jobs would otherwise pay.
 LEAST_DAYS, _MOST_DAYS = 4, 365
@@ -59,7 +59,7 @@ class Study:
         """The figures of a fleet of each size."""
         traffic = Traffic(tuning, model_of(self.predictor).plane)
         tuner = replace(self, streets=replace(self.streets, traffic=traffic))
-        middle_s = CAPS_S[len(CAPS_S) // 2]
+        middle_s = CAPS_S[(len(CAPS_S) - 1) // 2]
         queues = [[Contender(QUEUE, cabs, middle_s, w) for w in QUEUE_WEIGHTS] for cabs in sizes]
         rivals = [Contender(NEAREST, cabs) for cabs in sizes]
         rivals += tuner._best(queues, tuning, "1/3, tuning the queue rule")

@@ -171,15 +171,12 @@ def _against_queues(fleet: Figures, days: int) -> str:
 
 def _credit(fleet: Figures) -> str:
     scores_s = [fleet["rules"][rule]["score_s"] for rule in (NEAREST, DEMAND, DRIVES, DROPOFF)]
-    demand, drives, endings = (
-        (a - b) / (scores_s[0] - scores_s[-1]) for a, b in pairwise(scores_s)
-    )
-    remark = " The endings add little here." * (endings < _SMALL_SHARE)
-    return (
-        f"Of the gain over the nearest stand, {demand:.0%} comes from knowing the demand, "
-        f"{drives:.0%} from the learnt drive times, and {endings:.0%} from predicting where busy "
-        f"cabs will come free.{remark}"
-    )
+    shares = [(a - b) / (scores_s[0] - scores_s[-1]) for a, b in pairwise(scores_s)]
+    parts = "the demand", "the learnt drive times", "the predicted endings of busy cabs"
+    listed = ", ".join(f"{round(100 * x)}% from {of}" for x, of in zip(shares, parts, strict=True))
+    small = [of for x, of in zip(shares[1:], parts[1:], strict=True) if x < _SMALL_SHARE]
+    remark = f" Here {' and '.join(small)} add little or nothing." * bool(small)
+    return f"Where the gain over the nearest stand comes from: {listed}.{remark}"
 
 
 def _round(amount: float) -> str:
