@@ -1,6 +1,7 @@
 """A town made from a model alone: its common destinations, joined by made-up streets."""
 
 import heapq
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,26 @@ _PORTO = {
     "Gaia": (-8.615, 41.120),
     "Maia": (-8.630, 41.228),
 }
+_PORTO_STANDS = {
+    "São Bento": (-8.611, 41.146),
+    "Trindade": (-8.609, 41.153),
+    "Marquês": (-8.604, 41.161),
+    "Campo 24 de Agosto": (-8.598, 41.149),
+    "Campanhã Station": (-8.586, 41.149),
+    "Dragão": (-8.584, 41.162),
+    "São João Hospital": (-8.602, 41.182),
+    "Palácio de Cristal": (-8.625, 41.148),
+    "Casa da Música": (-8.630, 41.159),
+    "Carvalhido": (-8.624, 41.168),
+    "Campo Alegre": (-8.642, 41.154),
+    "Serralves": (-8.659, 41.161),
+    "Passeio Alegre": (-8.670, 41.149),
+    "Castelo do Queijo": (-8.688, 41.168),
+    "Matosinhos Market": (-8.692, 41.186),
+    "Viso": (-8.647, 41.177),
+    "General Torres": (-8.607, 41.133),
+    "Airport": (-8.670, 41.237),
+}
 
 
 class Town:
@@ -35,6 +56,7 @@ class Town:
         in_town = np.flatnonzero(np.hypot(*model.clusters.centres_km.T) <= _RADIUS_KM)
         self.places_km = model.clusters.centres_km[in_town]
         self.takes_destinations = model.takes_destinations
+        self.has_advice = model.spec.demand is not None
 
         points = shapely.multipoints(self.places_km)
         edges_km = shapely.get_coordinates(shapely.delaunay_triangles(points, only_edges=True))
@@ -57,8 +79,15 @@ class Town:
         popularity *= np.exp(-np.hypot(*self.places_km.T) / _PICKUP_FALL_OFF_KM)
         self.demand: Floats = popularity / popularity.sum()
 
-    def route(self, start: int, end: int) -> list[int]:
-        """The places after `start` on the cheapest way to `end`."""
+        built_up = shapely.concave_hull(points, ratio=0.35)
+        self._land = built_up.buffer(_OUTSKIRTS_KM)
+
+    def place_near(self, point_km: Floats) -> int:
+        return int(np.hypot(*(self.places_km - point_km).T).argmin())
+
+    def route(self, start_km: Floats, end_km: Floats) -> list[Floats]:
+        """The corners of the cheapest way, and its end."""
+        start, end = self.place_near(start_km), self.place_near(end_km)
         onward: dict[int, int] = {}
         queue = [(0.0, end, end)]
         while start not in onward:
@@ -70,16 +99,20 @@ class Town:
         places = [start]
         while places[-1] != end:
             places.append(onward[places[-1]])
-        return places[1:]
+        return [*self.places_km[places[1:-1]], end_km]
 
     def position(self, point_km: Floats) -> dict[str, float]:
         longitude, latitude = self.plane.to_degrees(point_km).round(6).tolist()
         return {"latitude": latitude, "longitude": longitude}
 
+    def stands(self) -> dict[str, tuple[float, float]] | None:
+        """Made-up stands at Porto's landmarks. None for a model of another city."""
+        points = shapely.points(self.plane.to_km(np.array([*_PORTO_STANDS.values()])))
+        return dict(compress(_PORTO_STANDS.items(), self._land.intersects(points))) or None
+
     def districts(self) -> dict[str, Any] | None:
         """Rough zones around Porto's districts, as GeoJSON. None for a model of another city."""
-        built_up = shapely.concave_hull(shapely.multipoints(self.places_km), ratio=0.35)
-        land = built_up.buffer(_OUTSKIRTS_KM)
+        land = self._land
         middles = shapely.multipoints(self.plane.to_km(np.array([*_PORTO.values()])))
         if not land.intersects(middles):
             return None
