@@ -16,7 +16,7 @@ from . import routes
 from .guard import OPEN_PATHS, Guard
 from .journal import StorageError
 from .limits import Limited
-from .map import MapOptions, mount_map
+from .map import MapOptions, map_routes, mount_page
 from .metrics import Measured, registry_of
 from .replies import Health, Json, Problem, problem
 from .requests import describe
@@ -63,7 +63,8 @@ def application(sidecar: Sidecar, token: str | None, map_options: MapOptions) ->
         """For Prometheus."""
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    mount_map(app, sidecar.predictor, map_options)
+    app.include_router(map_routes(sidecar, map_options), dependencies=routes.router.dependencies)
+    mount_page(app, map_options)
     paths = _complete(app.openapi())
     return Measured(Guard(Limited(app), token), registry, {*paths, *OPEN_PATHS})
 

@@ -1,18 +1,24 @@
 """The dispatcher's page: static files that draw what the routes under /v1 answer."""
 
 import re
+import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from fastapi import FastAPI, HTTPException
+from fastapi import APIRouter, FastAPI, HTTPException
 from starlette.responses import FileResponse
 from typing_extensions import TypedDict
 from xstatic.pkg import leaflet
 
+from ...core.clock import required_seconds
 from ...core.errors import InputError, ModelError
-from ...predictor import Predictor, model_of
+from ...dispatch.forecast import expected_pickups
+from ...dispatch.results import Advice
+from ...predictor import model_of
 from ..replies import Json
+from ..requests import Time
+from ..sidecar import Sidecar
 
 _PAGE = Path(__file__).parent / "page"
 # Stated here, since Windows' registry can call a script plain text.
@@ -23,6 +29,7 @@ _FILES = {
     if path.suffix in _MEDIA_TYPES
 }
 _ASK_AGAIN = {"cache-control": "no-cache"}  # Or an upgrade would mix old scripts with new.
+_DEMAND_WITHIN_S = 1800
 _TILE_ORIGIN = re.compile(r"https?://(\{s\}\.)?[\w.-]+(:\d+)?(?=/)", re.ASCII)
 
 
@@ -46,16 +53,25 @@ class MapOptions:
 
 
 class MapReply(TypedDict):
-    """The page's settings, and the model's common destinations, longitude first."""
+    """The page's settings, the model's common destinations and the stands, longitude first."""
 
     tiles: str | None
     tiles_credit: str | None
     demo: bool
     centre: list[float]
     places: list[list[float]]
+    stands: dict[str, list[float]]
 
 
-def mount_map(app: FastAPI, predictor: Predictor, options: MapOptions) -> None:
+class OutlookReply(TypedDict):
+    """`demand` has rows of longitude, latitude and the pickups expected there in `within_s`."""
+
+    within_s: float
+    demand: list[list[float]]
+    advice: list[Advice]
+
+
+def mount_page(app: FastAPI, options: MapOptions) -> None:
     policy = (
         f"default-src 'self'; img-src 'self' data: {options.tile_origin()}; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -72,11 +88,30 @@ def mount_map(app: FastAPI, predictor: Predictor, options: MapOptions) -> None:
             raise HTTPException(404, "the page has no such file")
         return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix], headers=_ASK_AGAIN)
 
+
+def map_routes(sidecar: Sidecar, options: MapOptions) -> APIRouter:
+    router = APIRouter(prefix="/v1/map")
+
     # Behind the token, as a tile URL can hold a key.
-    @app.get("/v1/map", response_model=MapReply)
+    @router.get("", response_model=MapReply)
     def map_settings() -> Json:
         """What the live map draws beneath the fleet."""
-        model, places = model_of(predictor), []
+        model, places = model_of(sidecar.predictor), []
         with suppress(ModelError):  # Some recipes have no clusters.
             places = model.clusters.centres.round(5).tolist()
-        return Json({**asdict(options), "centre": model.spec.origin, "places": places})
+        ground = {"centre": model.spec.origin, "places": places, "stands": sidecar.stands or {}}
+        return Json(asdict(options) | ground)
+
+    @router.get("/outlook", response_model=OutlookReply)
+    def map_outlook(now: Time | None = None) -> Json:
+        """The live map's demand and advice. Both are empty if the model has learnt no demand."""
+        now_s = time.time() if now is None else required_seconds(now)
+        demand, advice = [], []
+        with suppress(ModelError):
+            forecast = sidecar.intake.fleet.forecast(now=now_s)
+            demand = expected_pickups(forecast, _DEMAND_WITHIN_S).round(5).tolist()
+            # By the model's times: an open map must not overload the router that plans need.
+            advice = forecast.advise(stands=sidecar.stands)
+        return Json({"within_s": _DEMAND_WITHIN_S, "demand": demand, "advice": advice})
+
+    return router

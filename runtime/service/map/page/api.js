@@ -16,15 +16,16 @@ export class Refusal extends Error {
 export const hasToken = () => sessionStorage.getItem("token") !== null;
 export const setToken = (token) => sessionStorage.setItem("token", token);
 
-export const get = (route, query = {}) => ask(`${route}?${new URLSearchParams(query)}`, {});
-export const post = (route, body) => ask(route, { method: "POST", body: JSON.stringify(body) });
+export const get = (route, query = {}) => ask(`v1/${route}?${new URLSearchParams(query)}`, {});
+export const post = (route, body) => ask(`v1/${route}`, { method: "POST", body: JSON.stringify(body) });
+export const health = () => ask("healthz", {});
 export const asOf = (fields = {}) => (fixedNow ? { ...fields, now: fixedNow } : fields);
 
 async function ask(path, options) {
   const headers = { "Content-Type": "application/json" };
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem("token")}`;
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const reply = await fetch(`v1/${path}`, { ...options, headers, signal });
+  const reply = await fetch(path, { ...options, headers, signal });
   const content = await reply.json();
   if (!reply.ok) throw new Refusal(reply.status, content.message);
   return content;

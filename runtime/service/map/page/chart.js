@@ -1,212 +1,242 @@
-// The map itself. It is drawn on canvases, which stay quick with thousands of cabs.
+// The map itself: what is drawn where, what a tap means, and what is in view.
 
 import { element } from "./dom.js";
+import { colour, glow, Marks, palette, sign } from "./paint.js";
+import { cabKey, forecastOf, isPlaced, jobIn, jobKey, pair } from "./scene.js";
 import { SYMBOLS } from "./symbols.js";
 import * as words from "./words.js";
 
-const PATHS = Object.fromEntries(Object.entries(SYMBOLS).map(([kind, { path }]) => [kind, new Path2D(path)]));
 const LEAST_MOVE_M = 15; // Less is the drift of a standing receiver, and gives no heading.
 const WILD_BEYOND_M = 600_000;
 const CROWD = 1000; // More cabs than this are drawn small.
+const MOST_LINES = 300; // Of one kind. More would hide the cabs, so only a chosen one's is drawn.
 const MOST_LABELLED_ZONES = 40;
 const OUTLYING_SHARE = 0.04; // At each side.
+const REACH_PX = { mouse: 12, touch: 22 };
+const CLEAR = { paddingTopLeft: [70, 95], paddingBottomRight: [70, 40], animate: false }; // Of the buttons and the edges.
+const DOTTED = "2 6";
+const WAYS = { move: { weight: 1.2, dashArray: "5 4" }, sent: { weight: 1 }, send: {}, hold: { dashArray: DOTTED } };
 
 const latLng = ({ latitude, longitude }) => L.latLng(latitude, longitude);
-const flipped = ([longitude, latitude]) => L.latLng(latitude, longitude);
-const isPlaced = (thing) => Math.abs(thing?.latitude ?? NaN) <= 90 && Math.abs(thing.longitude ?? NaN) <= 180;
+const flipped = (point) => latLng(pair(point));
+const position = (at) => ({ latitude: at.wrap().lat, longitude: at.wrap().lng });
 
-let palette = new Map();
-function colour(name) {
-  if (!palette.has(name)) palette.set(name, getComputedStyle(document.body).getPropertyValue(`--${name}`));
-  return palette.get(name);
-}
-
-// Leaflet's circle, with its hit testing, drawn as one of the symbols.
-const Sign = L.CircleMarker.extend({
-  options: { radius: 9, bubblingMouseEvents: false, heading: 0, scale: 1, isFaint: false },
-  _updatePath() {
-    const { _ctx: pen, _drawing: isDrawing } = this._renderer;
-    if (!isDrawing || this._empty()) return;
-    const { kind, heading, scale, isFaint } = this.options;
-    pen.save();
-    pen.translate(this._point.x, this._point.y);
-    pen.rotate(kind === "busy" ? heading : 0);
-    pen.scale(scale, scale);
-    pen.setLineDash([]);
-    Object.assign(pen, { globalAlpha: isFaint ? 0.5 : 1, lineWidth: 2.5, lineJoin: "round" });
-    Object.assign(pen, { strokeStyle: colour("ground"), fillStyle: colour(kind) });
-    if (kind !== "place") pen.stroke(PATHS[kind]);
-    pen.fill(PATHS[kind]);
-    pen.restore();
-  },
-});
-
-function label(place, text, className, options = {}) {
-  const html = element("span", {}, text);
-  const icon = L.divIcon({ html, className: `label ${className}`, iconSize: [0, 0] });
-  return L.marker(place, { icon, interactive: false, keyboard: false, ...options });
+function label(at, text, className, options = {}) {
+  const icon = L.divIcon({ html: element("span", {}, text), className: `label ${className}`, iconSize: [0, 0] });
+  return L.marker(at, { icon, interactive: false, keyboard: false, ...options });
 }
 
 export class Chart {
   #map;
   #canvas;
-  #onCab;
-  #signs = new Map();
   #layers;
-  #isFramed = false;
+  #painted;
+  #marks = new Map(); // The cabs and the jobs, by key.
+  #stands = [];
+  #demand;
+  #chosenKeys = [];
+  #fleet = [];
+  #isFollowing = true; // Until the dispatcher takes the view over.
+  #revealed = [];
 
-  constructor(container, { onCab, onPlace }) {
+  constructor(container, { onMark, onPlace, onPoint }) {
     const map = (this.#map = L.map(container, { zoomSnap: 0.25, minZoom: 3, maxZoom: 19 }).setView([0, 0], 3));
     map.attributionControl.setPrefix(false);
     L.control.scale({ imperial: false, position: "bottomright" }).addTo(map);
-    this.#onCab = onCab;
-    // From the bottom up. Only the cabs' canvas takes the pointer.
-    this.#canvas = Object.fromEntries(
-      ["ground", "names", "lines", "cabs", "marks"].map((name, level) => {
-        Object.assign(map.createPane(name).style, { zIndex: 400 + 10 * level, pointerEvents: name === "cabs" ? "" : "none" });
-        return [name, L.canvas({ pane: name, tolerance: L.Browser.mobile ? 8 : 2 })];
-      }),
+    const panes = ["ground", "demand", "names", "lines", "signs"]; // From the bottom up.
+    panes.forEach((name, level) => Object.assign(map.createPane(name).style, { zIndex: 400 + 10 * level, pointerEvents: "none" }));
+    this.#canvas = Object.fromEntries(panes.map((pane) => [pane, L.canvas({ pane })]));
+    this.#layers = Object.fromEntries(["ground", "plan", "chosen", "pointed"].map((name) => [name, L.layerGroup().addTo(map)]));
+    this.#painted = Object.fromEntries(
+      Object.entries({ demand: glow, names: sign, signs: sign }).map(([pane, paint]) => [pane, new Marks(this.#canvas[pane], paint).addTo(map)]),
     );
-    this.#layers = Object.fromEntries(["ground", "plan", "chosen"].map((name) => [name, L.layerGroup().addTo(map)]));
 
-    const choose = ({ lat, lng }) => onPlace({ latitude: lat, longitude: lng });
-    map.on("click", (event) => choose(event.latlng.wrap()));
-    container.addEventListener("keydown", (event) => {
-      if (event.key === "Enter" && event.target === container) choose(map.getCenter().wrap());
+    map.on("click", (event) => {
+      const mark = this.#nearest(this.#marks.values(), event);
+      if (mark) onMark(mark.key, position(event.latlng));
+      else onPlace(position(event.latlng));
     });
-    new ResizeObserver(() => map.invalidateSize()).observe(container);
+    map.on("contextmenu", (event) => onPlace(position(event.latlng)));
+    container.addEventListener("pointermove", (event) => {
+      if (event.pointerType !== "mouse") return;
+      const mark = this.#nearest([...this.#stands, ...this.#marks.values()], { layerPoint: map.mouseEventToLayerPoint(event), originalEvent: event });
+      container.classList.toggle("on-mark", this.#marks.has(mark?.key));
+      onPoint(mark?.key);
+    });
+    container.addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && event.target === container) onPlace(position(map.getCenter()));
+    });
+    const takeOver = () => ([this.#isFollowing, this.#revealed] = [false, []]);
+    for (const type of ["pointerdown", "wheel"]) container.addEventListener(type, takeOver, { capture: true, passive: true });
+    container.addEventListener("keydown", ({ key }) => /^(Arrow.*|[-+=_])$/.test(key) && takeOver());
+    new ResizeObserver(() => (this.#isFollowing ? this.#follow() : this.reveal(this.#revealed))).observe(container);
   }
 
-  forgetColours() {
-    palette = new Map();
+  #nearest(marks, { layerPoint, originalEvent }) {
+    let [nearest, leastPx] = [null, REACH_PX[originalEvent.pointerType] ?? REACH_PX.touch];
+    for (const mark of marks) {
+      const gapPx = mark.point.distanceTo(layerPoint);
+      if (gapPx <= leastPx) [nearest, leastPx] = [mark, gapPx];
+    }
+    return nearest;
   }
 
   drawGround(settings, zones) {
+    palette.clear(); // The colour scheme may have changed.
+    this.#demand = undefined;
     const ground = this.#layers.ground.clearLayers();
-    const style = { renderer: this.#canvas.ground, interactive: false };
     if (settings.tiles) {
       const attribution = element("span", {}, settings.tiles_credit).innerHTML;
       L.tileLayer(settings.tiles, { attribution, maxZoom: 19 }).addTo(ground);
     }
-    const outline = { ...style, color: colour("border"), weight: 1.2, fillColor: colour("land") };
-    const outlines = L.geoJSON(zones, { ...outline, fill: !settings.tiles, fillOpacity: 1 }).addTo(ground);
-    if (!settings.tiles) {
-      for (const place of settings.places) new Sign(flipped(place), { ...style, kind: "place" }).addTo(ground);
-    }
+    const outline = { renderer: this.#canvas.ground, interactive: false, color: colour("border"), weight: 1.2 };
+    const outlines = L.geoJSON(zones, { ...outline, fill: !settings.tiles, fillColor: colour("land"), fillOpacity: 1 }).addTo(ground);
     if (zones.features.length <= MOST_LABELLED_ZONES) {
       outlines.eachLayer((zone) => label(zone.getCenter(), zone.feature.properties.name, "zone", { pane: "names" }).addTo(ground));
     }
-    if (!this.#isFramed) this.#map.setView(flipped(settings.centre), 12.5, { animate: false });
+    const places = (settings.tiles ? [] : settings.places).map((point) => ({ at: flipped(point), kind: "place", scale: 0.7 }));
+    this.#stands = Object.entries(settings.stands).map(([name, point]) => ({ key: `stand:${name}`, name, at: flipped(point), kind: "stand", scale: 1.25 }));
+    this.#painted.names.show([...places, ...this.#stands]);
+    if (this.#isFollowing && !this.#fleet.length) this.#map.setView(flipped(settings.centre), 12.5, { animate: false });
   }
 
-  drawCabs(cabs, standsOut) {
-    const placed = cabs.filter(isPlaced);
+  drawDemand(rows) {
+    if (rows === this.#demand) return;
+    this.#demand = rows;
+    const most = Math.max(...(rows ?? []).map((row) => row[2]));
+    this.#painted.demand.show((rows ?? []).map((row) => ({ at: flipped(row), strength: (row[2] / most) ** 0.75 })));
+  }
+
+  drawFleet({ cabs, jobs, advice }, standsOut, showsAdvice, hasChoice) {
+    const placed = [...cabs.values()].filter(isPlaced);
     const scale = placed.length > CROWD ? 0.55 : 1;
-    const gone = new Set(this.#signs.keys());
-    for (const cab of placed) {
-      gone.delete(cab.taxi_id);
-      const place = latLng(cab);
-      const sign = this.#signs.get(cab.taxi_id) ?? this.#addSign(cab, place);
-      const before = sign.getLatLng();
-      if (before.distanceTo(place) >= LEAST_MOVE_M) sign.options.heading = heading(before, place);
-      Object.assign(sign.options, { kind: cab.state, scale, isFaint: !standsOut(cab) });
-      sign.setLatLng(place);
-    }
-    for (const taxiId of gone) {
-      this.#signs.get(taxiId).remove();
-      this.#signs.delete(taxiId);
-    }
-    // At first on the bulk of the fleet: one cab out of town must not shrink the city to a dot.
-    if (!this.#isFramed) this.frame(cabs, OUTLYING_SHARE);
-  }
-
-  drawPlan(plan, cabs) {
-    const layer = this.#layers.plan.clearLayers();
-    const cabOf = new Map(cabs.map((cab) => [cab.taxi_id, cab]));
-    plan.jobs.forEach((job, place) => {
-      if (!isPlaced(job)) return;
-      new Sign(latLng(job), { renderer: this.#canvas.marks, interactive: false, kind: "job", scale: 1.15 }).addTo(layer);
-      const { taxi_id, action } = plan.steps[place];
-      const cab = cabOf.get(taxi_id);
-      if (isPlaced(cab)) this.#line([cab, job].map(latLng), "job", { dashArray: action === "hold" ? "2 6" : null }).addTo(layer);
+    const marks = placed.map((cab) => {
+      const [key, at] = [cabKey(cab.taxi_id), latLng(cab)];
+      const before = this.#marks.get(key);
+      const aim = forecastOf(cab) ?? jobs.get(cab.job_id);
+      const hasMoved = before && before.at.distanceTo(at) >= LEAST_MOVE_M;
+      const course = hasMoved ? heading(before.at, at) : (before?.course ?? (isPlaced(aim) ? heading(at, latLng(aim)) : undefined));
+      const name = `${cab.taxi_id}: ${SYMBOLS[cab.state].label.toLowerCase()}`;
+      const isMoving = cab.state === "busy" || cab.state === "en_route";
+      return { key, name, at, kind: cab.state, course, heading: isMoving ? course : 0, scale, isFaint: !standsOut(cab) };
     });
-  }
-
-  drawChosen(choice, answer, cabs) {
-    const layer = this.#layers.chosen.clearLayers();
-    if (choice && "taxiId" in choice && isPlaced(answer)) this.#drawTrip(answer, layer);
-    if (choice && "latitude" in choice) {
-      answer?.cabs?.forEach(({ taxi_id, busy }, place) => {
-        const cab = cabs.find((each) => each.taxi_id === taxi_id);
-        if (!isPlaced(cab)) return;
-        const stops = busy && isPlaced(cab.prediction) ? [cab, cab.prediction, choice] : [cab, choice];
-        this.#line(stops.map(latLng), "ink", { weight: 1.5, dashArray: busy ? "2 6" : null }).addTo(layer);
-        label(latLng(cab), String(place + 1), "ranked", { zIndexOffset: -100 * place }).addTo(layer);
-      });
-      this.#dot(choice, 6).addTo(layer);
+    const ways = { sent: [], send: [], hold: [], move: [] };
+    for (const job of [...jobs.values()].filter(isPlaced)) {
+      const [cab, isSent] = [cabs.get(job.taxi_id), job.action === "sent"];
+      const look = isSent ? { kind: "pickup", scale, isFaint: hasChoice } : { kind: "job", scale: 1.2 * scale };
+      marks.push({ key: jobKey(job.job_id), name: `Job ${job.job_id}`, at: latLng(job), ...look });
+      if (isPlaced(cab)) ways[job.action].push([cab, job]);
     }
+    const queues = new Map(); // The cabs at a stand hide each other, so it says how many they are.
+    for (const each of advice.values()) {
+      if (each.action === "stay") queues.set(each.stand, (queues.get(each.stand) ?? 0) + 1);
+      else if (showsAdvice) ways.move.push([cabs.get(each.taxi_id), each]);
+    }
+    const tallies = this.#stands.filter(({ name }) => queues.get(name) > 1).map(({ at, name }) => ({ at, tally: queues.get(name) }));
+    this.#marks = new Map(marks.map((mark) => [mark.key, mark]));
+    marks.sort((one, other) => Boolean(other.isFaint) - Boolean(one.isFaint));
+    this.#painted.signs.show([...marks, ...(hasChoice ? [] : tallies)]);
+
+    const layer = this.#layers.plan.clearLayers();
+    const opacity = hasChoice || scale < 1 ? 0.45 : 0.9;
+    for (const [kind, style] of Object.entries(WAYS)) {
+      if (ways[kind].length <= MOST_LINES) this.#lines(ways[kind], kind === "move" ? "idle" : "job", { opacity, ...style }).addTo(layer);
+    }
+
+    this.#fleet = placed.filter((cab) => !cab.troubles.includes("outside_area"));
+    if (this.#isFollowing) this.#follow();
   }
 
-  // Brings a cab and its likely end into view, if they are not there already.
-  reveal(cab) {
-    const bounds = L.latLngBounds([cab, cab.prediction].filter(isPlaced).map(latLng));
-    if (bounds.isValid() && !this.#map.getBounds().contains(bounds)) {
-      this.#map.fitBounds(bounds.pad(0.3), { maxZoom: this.#map.getZoom() });
+  drawChosen(scene, { cab, place }) {
+    const layer = this.#layers.chosen.clearLayers();
+    this.#chosenKeys = [cab && cabKey(cab.taxiId), place && jobKey(place.jobId)];
+    const ownCab = (each) => scene.cabs.get(each?.taxi_id);
+    // A cab on a fare comes by way of that fare's end.
+    const way = (from, to, colourName, weight) => {
+      const style = { weight, dashArray: from.prediction ? DOTTED : null };
+      if (isPlaced(from)) this.#lines([[from, forecastOf(from), to]], colourName, style).addTo(layer);
+    };
+    if (isPlaced(place)) {
+      const badges = []; // Cabs at one stand share one.
+      place.answer?.cabs?.map(ownCab).forEach((ranked, rank) => {
+        if (!isPlaced(ranked)) return;
+        way(ranked, place, "ink", 1.2);
+        const point = this.#map.project(latLng(ranked));
+        const shared = badges.find((badge) => badge.point.distanceTo(point) < REACH_PX.touch);
+        if (shared) shared.text += ` ${rank + 1}`;
+        else badges.push({ point, at: latLng(ranked), text: `${rank + 1}` });
+      });
+      for (const { at, text } of badges) label(at, text, "ranked").addTo(layer);
+      const own = place.jobId !== undefined && ownCab(jobIn(scene, place.jobId));
+      if (own) way(own, place, "job", 3.5);
+      label(latLng(place), place.jobId ?? "Caller", "ringed caller").addTo(layer);
+    }
+    if (isPlaced(cab?.answer)) {
+      const { answer } = cab;
+      const advice = scene.advice.get(answer.taxi_id);
+      if (answer.pickup) way(answer, pair(answer.pickup), "job", 3.5);
+      if (advice?.action === "move") this.#lines([[answer, advice]], "idle", { weight: 3, dashArray: "5 6" }).addTo(layer);
+      this.#drawTrip(answer, layer);
+      label(latLng(answer), answer.taxi_id, "ringed", { zIndexOffset: 1000 }).addTo(layer);
     }
   }
 
   #drawTrip(cab, layer) {
-    const { prediction } = cab;
-    const trace = cab.trace.map(flipped).filter((place) => place.distanceTo(latLng(cab)) < WILD_BEYOND_M);
-    this.#line(trace, "ground", { weight: 7 }).addTo(layer);
-    this.#line(trace, "busy", { weight: 3.5 }).addTo(layer);
-    if (isPlaced(prediction)) {
+    const trace = cab.trace.map(pair).filter((fix) => isPlaced(fix) && latLng(fix).distanceTo(latLng(cab)) < WILD_BEYOND_M);
+    this.#lines([trace], "land", { weight: 7 }).addTo(layer);
+    this.#lines([trace], "busy", { weight: 3.5 }).addTo(layer);
+    const forecast = forecastOf(cab);
+    if (!forecast) return;
+    if (forecast.radius_m) {
       const disc = { renderer: this.#canvas.lines, interactive: false, color: colour("busy"), weight: 1.5 };
-      if (prediction.radius_m) {
-        L.circle(latLng(prediction), { ...disc, radius: prediction.radius_m, fillOpacity: 0.07 }).addTo(layer);
-        for (const area of cab.likely_areas) {
-          const radius = 8 + 36 * Math.sqrt(area.probability);
-          L.circleMarker(latLng(area), { ...disc, radius, stroke: false, fillOpacity: 0.22 }).addTo(layer);
-          label(latLng(area), words.percent(area.probability), "chance", { pane: "cabs" }).addTo(layer); // Under the dot.
-        }
+      L.circle(latLng(forecast), { ...disc, radius: forecast.radius_m, fillOpacity: 0.06 }).addTo(layer);
+      for (const area of cab.likely_areas) {
+        const radius = 8 + 36 * Math.sqrt(area.probability);
+        L.circleMarker(latLng(area), { ...disc, radius, stroke: false, fillOpacity: 0.22 }).addTo(layer);
+        label(latLng(area), words.percent(area.probability), "chance", { zIndexOffset: -1000 }).addTo(layer);
       }
-      this.#line([cab, prediction].map(latLng), "busy", { dashArray: "6 6" }).addTo(layer);
-      this.#dot(prediction, 5).addTo(layer);
     }
-    const ring = { renderer: this.#canvas.marks, interactive: false, color: colour("ink"), weight: 2, fill: false };
-    L.circleMarker(latLng(cab), { ...ring, radius: 13 }).addTo(layer);
-    label(latLng(cab), cab.taxi_id, "chosen").addTo(layer);
+    this.#lines([[cab, forecast]], "busy", { dashArray: "6 6" }).addTo(layer);
+    label(latLng(forecast), "", "end").addTo(layer);
   }
 
-  #addSign(cab, place) {
-    const towards = isPlaced(cab.prediction) ? heading(place, latLng(cab.prediction)) : 0;
-    const sign = new Sign(place, { renderer: this.#canvas.cabs, kind: cab.state, heading: towards });
-    sign.bindTooltip(() => element("span", {}, `${cab.taxi_id}: ${sign.options.kind}`), { direction: "top", offset: [0, -8] });
-    sign.on("click", () => {
-      sign.closeTooltip(); // It would hide the chosen cab's label, and after a tap it would stay.
-      this.#onCab(cab.taxi_id);
-    });
-    this.#signs.set(cab.taxi_id, sign.addTo(this.#map));
-    return sign;
+  #lines(ways, colourName, style = {}) {
+    const stops = ways.map((way) => way.filter(isPlaced).map(latLng));
+    return L.polyline(stops, { renderer: this.#canvas.lines, interactive: false, color: colour(colourName), weight: 2, ...style });
   }
 
-  #line(places, colourName, style = {}) {
-    return L.polyline(places, { renderer: this.#canvas.lines, interactive: false, color: colour(colourName), weight: 2, ...style });
+  point(key) {
+    const mark = this.#marks.get(key) ?? this.#stands.find((stand) => stand.key === key);
+    const layer = this.#layers.pointed.clearLayers();
+    if (mark && !this.#chosenKeys.includes(key)) label(mark.at, mark.name, "ringed pointed", { zIndexOffset: 500 }).addTo(layer);
   }
 
-  #dot(place, radius) {
-    const style = { color: colour("ground"), fillColor: colour("ink"), fillOpacity: 1, weight: 2 };
-    return L.circleMarker(latLng(place), { renderer: this.#canvas.marks, interactive: false, radius, ...style });
+  // Brings these into view, clear of the buttons, and keeps them there if the map changes size.
+  reveal(things) {
+    const map = this.#map.invalidateSize({ pan: false });
+    this.#revealed = things.filter(isPlaced);
+    if (!this.#revealed.length) return;
+    this.#isFollowing = false;
+    const places = this.#revealed.map(latLng);
+    const clear = L.bounds(CLEAR.paddingTopLeft, map.getSize().subtract(CLEAR.paddingBottomRight));
+    if (places.every((at) => clear.contains(map.latLngToContainerPoint(at)))) return;
+    map.fitBounds(places, { ...CLEAR, maxZoom: map.getZoom() });
   }
 
-  frame(fleet, shareLeftOut = 0) {
-    const cabs = fleet.filter(isPlaced);
+  frameAll() {
+    [this.#isFollowing, this.#revealed] = [false, []];
+    if (this.#fleet.length) this.#map.fitBounds(this.#fleet.map(latLng), { ...CLEAR, maxZoom: 14 });
+  }
+
+  // The bulk of the fleet, as it signs on: one cab out of town must not shrink the city to a dot.
+  #follow() {
+    const [map, cabs] = [this.#map.invalidateSize({ pan: false }), this.#fleet];
     if (!cabs.length) return;
-    const trim = Math.floor(cabs.length * shareLeftOut);
+    const trim = Math.floor(cabs.length * OUTLYING_SHARE);
     const [latitudes, longitudes] = ["latitude", "longitude"].map((axis) => cabs.map((cab) => cab[axis]).sort((a, b) => a - b));
-    const corners = [trim, cabs.length - 1 - trim].map((place) => [latitudes[place], longitudes[place]]);
-    this.#map.fitBounds(L.latLngBounds(corners).pad(0.12), { maxZoom: 14, animate: false });
-    this.#isFramed = true;
+    const bulk = L.latLngBounds([trim, cabs.length - 1 - trim].map((place) => [latitudes[place], longitudes[place]]));
+    const zoom = Math.min(14, map.getBoundsZoom(bulk.pad(0.12)));
+    if (!map.getBounds().contains(bulk) || zoom - map.getZoom() > 0.5) map.setView(bulk.getCenter(), zoom, { animate: false });
   }
 }
 

@@ -2,9 +2,10 @@
 
 export const byId = (id) => document.getElementById(id);
 
-export function element(tag, properties = {}, ...children) {
+export function element(tag, { key, ...properties } = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.filter((child) => child != null));
+  if (key) node.dataset.key = key;
+  node.append(...children.filter(Boolean));
   return node;
 }
 
@@ -13,15 +14,16 @@ export function say(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
+export const withKey = (key, parent) => parent.querySelector(`button[data-key="${CSS.escape(key)}"]`);
+
 // Puts new children in place of the old, but keeps each old one that has not changed: a row that
-// was replaced under a finger would lose the tap. The focus stays with its `data-key`.
+// was replaced under a finger would lose the tap. The focus stays with its key. If that has gone,
+// it falls back to the panel, where Enter does nothing.
 export function refill(parent, children) {
   const focused = parent.contains(document.activeElement) ? document.activeElement : null;
-  patch(parent, children);
-  const key = focused?.dataset.key;
-  if (key === undefined || focused.isConnected) return;
-  const heir = [...parent.querySelectorAll("[data-key]")].find((node) => node.dataset.key === key);
-  (heir ?? parent.querySelector("[data-key]"))?.focus({ preventScroll: true });
+  patch(parent, children.filter(Boolean));
+  if (!focused || focused.isConnected) return;
+  (withKey(focused.dataset.key, parent) ?? parent.closest("[tabindex]"))?.focus({ preventScroll: true });
 }
 
 function patch(parent, children) {
@@ -35,9 +37,12 @@ function patch(parent, children) {
   while (parent.childNodes.length > children.length) parent.lastChild.remove();
 }
 
+// Each row is its properties, its heading, and then its figures.
 export function fillTable(id, rows) {
+  const figure = (text) => element("td", { className: "number" }, text);
+  const row = ([properties, heading, ...figures]) => element("tr", properties, element("td", {}, heading), ...figures.map(figure));
+  refill(byId(id).tBodies[0], rows.map(row));
   byId(id).hidden = !rows.length;
-  refill(byId(id).tBodies[0], rows.map((cells) => element("tr", {}, ...cells)));
 }
 
 export function fillFacts(id, facts) {
@@ -45,4 +50,8 @@ export function fillFacts(id, facts) {
     element("div", {}, element("dt", {}, name), element("dd", {}, value, detail && element("small", {}, detail))),
   );
   refill(byId(id), pairs);
+}
+
+export function fillLines(id, lines) {
+  refill(byId(id), lines.map((parts) => parts && element("p", {}, ...[parts].flat())));
 }

@@ -1,117 +1,98 @@
 // Asks the service what is new, and draws it with whatever the dispatcher has chosen.
 
-import { asOf, fixedNow, get, hasToken, orMessage, post, Refusal, setToken } from "./api.js";
+import { asOf, fixedNow, get, health, orMessage, post, setToken } from "./api.js";
 import { Chart } from "./chart.js";
-import { byId, say } from "./dom.js";
+import { drawCab, drawPlace } from "./chosen.js";
+import { byId, withKey } from "./dom.js";
 import * as panels from "./panels.js";
-import * as words from "./words.js";
+import { cabKey, forecastOf, isPlaced, jobIn, sceneOf } from "./scene.js";
+import { drawStatus, drawTroubles } from "./status.js";
 
 const POLL_MS = 2000;
-const STATS_MS = 10_000;
+const SELDOM_MS = 10_000;
 const SUPPLY_WITHIN_S = 300;
-const PLAN_LASTS_S = 120; // A host with no waiting jobs may ask for no new plan.
 const RANKED_CABS = 5;
-const FIRST_ROWS = 5;
+const FIRST_ROWS = { cabs: 4, plan: 4, advice: 4 };
 const MORE_ROWS = 25;
 
 // What the service last said. After any break all of it is asked for again: it may have restarted.
-const known = { isWhole: false, ground: null, fleet: null, plan: null, supply: null, stats: null, statsAt: -Infinity };
-// What the dispatcher wants. `choice` is { taxiId } or { latitude, longitude }.
-const view = { choice: null, answer: null, listed: null, search: "", rows: FIRST_ROWS, steps: FIRST_ROWS };
+const known = { isWhole: false, seldomAt: -Infinity };
+// What the dispatcher wants. `cab` is { taxiId }, and `place` is a position, a job's if it has a
+// `jobId`. Each gains the service's `answer`.
+const view = { cab: null, place: null, listed: null, search: "", rows: FIRST_ROWS, opener: null, pointed: undefined };
 
-const chart = new Chart(byId("map"), { onCab: (taxiId) => choose({ taxiId }), onPlace: choose });
-const timeZone = () => known.stats?.model.timezone;
+const chart = new Chart(byId("map"), { onMark: chooseMark, onPlace: choosePlace, onPoint: pointAt });
+const isAsking = () => byId("ask").ariaPressed === "true";
 
 async function refresh() {
   if (!known.isWhole) {
     const [settings, zones] = await Promise.all([get("map"), get("zones")]);
-    Object.assign(known, { isWhole: true, ground: { settings, zones }, statsAt: -Infinity });
-    drawGround();
+    Object.assign(known, { isWhole: true, ground: { settings, zones }, seldomAt: -Infinity });
+    byId("demo").hidden = !settings.demo;
+    chart.drawGround(settings, zones);
   }
+  const isDue = performance.now() - known.seldomAt >= SELDOM_MS;
+  if (isDue) known.seldomAt = performance.now();
   const hasZones = known.ground.zones.features.length > 0;
-  const wantsStats = performance.now() - known.statsAt >= STATS_MS;
-  const [fleet, plan, supply, stats] = await Promise.all([
+  const [fleet, plan, supply, { refused: fault }, stats, outlook] = await Promise.all([
     get("fleet", asOf()),
     get("plan"),
     hasZones ? orMessage(get("supply", asOf({ within_s: SUPPLY_WITHIN_S }))) : {},
-    wantsStats ? get("stats", asOf()) : known.stats,
-    askAboutChoice(),
+    orMessage(health()),
+    isDue ? get("stats", asOf()) : known.stats,
+    isDue ? get("map/outlook", asOf()) : known.outlook,
+    askAboutChoices(),
   ]);
-  Object.assign(known, { fleet, plan, supply, stats }, wantsStats && { statsAt: performance.now() });
+  const scene = sceneOf(fleet, plan, outlook, Boolean(fixedNow));
+  Object.assign(known, { scene, warning: fleet.warning, supply, fault, stats, outlook, timeZone: stats.model.timezone });
 }
 
-async function askAboutChoice() {
-  const { choice } = view;
-  if (!choice) return;
-  const answer = await orMessage(
-    "taxiId" in choice ? get("cab", asOf({ taxi_id: choice.taxiId })) : post("rank", asOf({ ...choice, limit: RANKED_CABS })),
-  );
-  if (view.choice === choice) view.answer = answer; // Unless another was chosen meanwhile.
+async function askAboutChoices() {
+  const { cab, place } = view;
+  const { latitude, longitude } = place ?? {};
+  const answer = async (choice, request) => (choice.answer = await orMessage(request));
+  await Promise.all([
+    cab && answer(cab, get("cab", asOf({ taxi_id: cab.taxiId }))),
+    isPlaced(place) && answer(place, post("rank", asOf({ latitude, longitude, limit: RANKED_CABS }))),
+  ]);
 }
 
-function drawGround() {
-  const { settings, zones } = known.ground;
-  byId("demo").hidden = !settings.demo;
-  chart.drawGround(settings, zones);
-}
-
-// The other cabs are drawn faint.
-function standsOut({ taxi_id, state }) {
-  if (view.listed) return state === view.listed;
-  if (view.answer?.cabs) return view.answer.cabs.some((cab) => cab.taxi_id === taxi_id);
-  return !view.answer?.prediction || view.answer.taxi_id === taxi_id;
+// The cabs that go with the chosen place: those ranked for it, and its job's own.
+function cabsOfPlace() {
+  const { answer, jobId } = view.place ?? {};
+  const job = jobId !== undefined && jobIn(known.scene, jobId);
+  return [...(answer?.cabs ?? []), job].map((each) => known.scene.cabs.get(each?.taxi_id)).filter(Boolean);
 }
 
 function draw() {
-  const { ground, fleet, plan, supply, stats } = known;
-  if (!fleet) return;
-  chart.drawCabs(fleet.cabs, standsOut);
-  chart.drawPlan(fleet.now - plan.now <= PLAN_LASTS_S ? plan : { jobs: [] }, fleet.cabs);
-  chart.drawChosen(view.choice, view.answer, fleet.cabs);
-  panels.drawKey(!ground.settings.tiles, view.answer?.prediction);
-  panels.drawCounts(fleet.cabs, view.listed);
-  panels.drawChosen(view.choice, view.answer, timeZone());
-  panels.drawCabs(fleet, view);
-  panels.drawPlan(plan, fleet.now, view.steps);
-  panels.drawSupply(supply.zones ?? []);
-  panels.drawModel(stats, ground.settings.demo);
-}
-
-// Nothing, unless the map is empty or the service has a warning.
-function whyEmpty({ fleet, stats }) {
-  if (fleet.warning) return `${fleet.warning}.`;
-  if (fleet.cabs.some((cab) => cab.latitude !== null)) return "";
-  if (fleet.cabs.length) {
-    return "No cab has a position in the model's area. If fixes are coming, they are of another city, or their latitude and longitude are swapped.";
-  }
-  if (stats.events_taken) return "No cab has been heard lately. If events are coming, their times are wrong.";
-  return "No cabs yet. They appear as events reach /v1/events.";
-}
-
-function drawStatus(error) {
-  const needsToken = error?.status === 401;
-  const time = known.fleet && words.clock(known.fleet.now, timeZone());
-  document.body.classList.toggle("offline", Boolean(error));
-  say("clock", time ? `${error ? "Last seen" : fixedNow ? "Held at" : "Live"} ${time}` : "");
-  if (byId("sign-in").hidden === needsToken) {
-    byId("sign-in").hidden = !needsToken;
-    byId("token").focus();
-  }
-  byId("refused").hidden = !hasToken();
-
-  let notice = error ? "" : whyEmpty(known);
-  if (error && !needsToken) {
-    const cause = error instanceof Refusal ? `The server said: ${error.message}.` : "Lost the server.";
-    notice = `${cause} ${time ? `This is how things stood at ${time}. ` : ""}Trying again…`;
-  }
-  say("notice", notice);
+  const { scene, outlook } = known;
+  if (!scene) return;
+  const [showsDemand, showsAdvice] = ["show-demand", "show-advice"].map((id) => byId(id).checked);
+  const chosen = [...cabsOfPlace(), scene.cabs.get(view.cab?.taxiId)].filter(Boolean);
+  const standsOut = (cab) => chosen.includes(cab) || (view.listed ? panels.isListed(cab, view.listed) : !chosen.length);
+  // The panels come first, as they can change the map's size.
+  drawTroubles(known, view);
+  panels.drawKey(known, view, showsDemand, showsAdvice);
+  panels.drawCounts(known, view);
+  panels.drawCabs(known, view);
+  panels.drawPlan(known, view);
+  panels.drawAdvice(known, view);
+  panels.drawSupply(known);
+  panels.drawModel(known);
+  drawPlace(known, view);
+  drawCab(known, view);
+  chart.drawDemand(showsDemand ? outlook.demand : null);
+  chart.drawFleet(scene, standsOut, showsAdvice, chosen.length > 0);
+  chart.drawChosen(scene, view);
+  chart.point(view.pointed);
 }
 
 async function update() {
   const error = await refresh().catch((caught) => caught);
+  if (error?.status === 401 && known.scene) return location.reload(); // Which leaves nothing of the fleet.
   if (error) known.isWhole = false;
-  else draw();
-  drawStatus(error);
+  drawStatus(known, error);
+  if (!error) draw();
 }
 
 let wake = () => {};
@@ -119,19 +100,11 @@ let wake = () => {};
 async function keepCurrent() {
   for (;;) {
     const began = performance.now();
-    if (!document.hidden) await update().catch(reportError); // No one answer may stop the loop.
+    if (!document.hidden && byId("sign-in").hidden) await update().catch(reportError); // No one answer may stop the loop.
     // A large fleet is asked less often, so that open maps take little of the server's time.
     const restMs = known.isWhole ? Math.max(POLL_MS, 4 * (performance.now() - began)) : POLL_MS;
     await new Promise((resolve) => setTimeout((wake = resolve), restMs));
   }
-}
-
-async function choose(choice) {
-  change({ choice, answer: null });
-  byId("chosen").scrollIntoView({ block: "nearest" });
-  await askAboutChoice().catch(wake);
-  draw();
-  if (view.choice === choice && view.answer?.taxi_id) chart.reveal(view.answer);
 }
 
 function change(wishes) {
@@ -139,48 +112,128 @@ function change(wishes) {
   draw();
 }
 
-function close() {
-  if (byId("chosen").contains(document.activeElement)) byId("search").focus();
-  byId("search").value = "";
-  change({ choice: null, answer: null, listed: null, search: "", rows: FIRST_ROWS });
+async function choose(wishes, panel) {
+  setAsking(false);
+  change(wishes);
+  const { cab, place } = view;
+  byId(panel).focus({ preventScroll: true });
+  await askAboutChoices().catch(wake);
+  if (view.cab !== cab || view.place !== place) return; // Another was chosen meanwhile.
+  draw();
+  byId(panel).scrollIntoView({ block: panel === "cab" && place ? "nearest" : "start" });
+  chart.reveal([place, ...cabsOfPlace(), cab?.answer, forecastOf(cab?.answer), known.scene.jobs.get(cab?.answer.job_id)]);
 }
 
+function choosePlace(place) {
+  if (known.scene) choose({ place, cab: null }, "place");
+}
+
+function chooseMark(key, position) {
+  const [kind, id] = key.split(/:(.*)/s);
+  if (position && isAsking()) return choosePlace(position);
+  if (kind === "job") {
+    const { latitude, longitude } = jobIn(known.scene, id);
+    return choosePlace({ jobId: id, latitude, longitude });
+  }
+  const place = cabsOfPlace().some((cab) => cab.taxi_id === id) ? view.place : null;
+  choose({ cab: { taxiId: id }, place }, "cab");
+}
+
+// Pointing at a row names its mark, and pointing at a mark lights its rows.
+function pointAt(key) {
+  if (key === view.pointed) return;
+  view.pointed = key;
+  chart.point(key);
+  for (const node of document.querySelectorAll("aside [data-key]")) node.toggleAttribute("data-pointed", node.dataset.key === key);
+}
+
+function setAsking(isOn) {
+  byId("ask").ariaPressed = isOn;
+  document.body.classList.toggle("asking", isOn);
+}
+
+function close(wishes) {
+  const hadFocus = document.activeElement.closest(".chosen");
+  change(wishes);
+  if (!hadFocus) return;
+  const { cab, place } = view;
+  const { panel, key } = view.opener ?? { panel: byId("map") };
+  const heir = place ? byId("place") : cab ? byId("cab") : panel.hidden ? byId("list") : (withKey(key, panel) ?? panel);
+  heir.focus({ preventScroll: true });
+}
+
+const on = (id, type, listener) => byId(id).addEventListener(type, listener);
+
 document.addEventListener("click", ({ target }) => {
-  const { cab, state } = target.closest("[data-key]")?.dataset ?? {};
-  if (state) change({ listed: view.listed === state ? null : state, rows: FIRST_ROWS });
-  if (cab === undefined) return;
-  choose({ taxiId: cab });
-  byId("chosen").focus();
+  const { key, more } = target.closest("button")?.dataset ?? {};
+  if (more) change({ rows: { ...view.rows, [more]: view.rows[more] + MORE_ROWS } });
+  if (key?.includes(":")) {
+    if (!target.closest(".chosen")) view.opener = { panel: target.closest("section"), key };
+    chooseMark(key);
+  } else if (key) {
+    byId("search").value = "";
+    change({ listed: view.listed === key ? null : key, search: "", rows: FIRST_ROWS });
+    byId("list").scrollIntoView({ block: "nearest" });
+  }
 });
 document.addEventListener("keydown", (event) => {
   document.body.classList.add("by-keyboard");
-  if (event.key === "Escape") close();
-  if (event.key === "/" && event.target.tagName !== "INPUT") {
+  if (event.key === "Escape") {
+    setAsking(false);
+    byId("search").value = "";
+    close({ cab: null, place: null, listed: null, search: "", rows: FIRST_ROWS });
+  }
+  const isTyping = event.target === byId("token") || (event.target === byId("search") && event.target.value);
+  if (event.key === "/" && !isTyping) {
     event.preventDefault();
     byId("search").focus();
     byId("search").select(); // So that the next id replaces the last.
   }
 });
 document.addEventListener("pointerdown", () => document.body.classList.remove("by-keyboard"));
-document.addEventListener("visibilitychange", () => wake());
-byId("close").addEventListener("click", close);
-byId("frame").addEventListener("click", () => chart.frame(known.fleet?.cabs ?? []));
-byId("more-cabs").addEventListener("click", () => change({ rows: view.rows + MORE_ROWS }));
-byId("more-steps").addEventListener("click", () => change({ steps: view.steps + MORE_ROWS }));
-byId("search").addEventListener("input", ({ target }) => change({ search: target.value, rows: FIRST_ROWS }));
-byId("search").addEventListener("keydown", (event) => {
-  if (event.key === "Enter") byId("cabs").querySelector("button")?.click();
+document.addEventListener("visibilitychange", () => {
+  known.seldomAt = -Infinity;
+  wake();
 });
-byId("sign-in").addEventListener("submit", (event) => {
+for (const type of ["pointermove", "focusin"]) {
+  document.querySelector("aside").addEventListener(type, ({ target, pointerType }) => {
+    if (pointerType !== "touch") pointAt(target.closest("[data-key]")?.dataset.key);
+  });
+}
+for (const area of [byId("map"), document.querySelector("aside")]) area.addEventListener("pointerleave", () => pointAt());
+on("map", "focus", () => (view.opener = null));
+on("close-cab", "click", () => close({ cab: null }));
+on("close-place", "click", () => close({ place: null }));
+on("frame", "click", () => chart.frameAll());
+on("ask", "click", () => {
+  setAsking(!isAsking());
+  if (isAsking()) byId("map").focus();
+});
+on("show-demand", "change", draw);
+on("show-advice", "change", draw);
+on("search", "input", ({ target }) => {
+  view.search = target.value.trim();
+  if (known.scene) panels.drawCabs(known, view);
+});
+on("search", "keydown", (event) => {
+  if (event.key !== "Enter" || !view.search) return;
+  event.preventDefault();
+  const found = byId("cabs").querySelectorAll("button");
+  const meant = found.length === 1 ? found[0] : withKey(cabKey(view.search), byId("cabs"));
+  if (meant) meant.click();
+  else found[0]?.focus();
+});
+on("sign-in", "submit", (event) => {
   event.preventDefault();
   setToken(byId("token").value.trim());
   event.target.reset();
+  event.target.hidden = true;
   wake();
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
-  chart.forgetColours();
   known.isWhole = false;
   wake();
 });
 
+byId("legend").open = matchMedia("(min-width: 40rem) and (min-height: 30rem)").matches;
 keepCurrent();

@@ -1,156 +1,152 @@
-// The counts and the side panels. Each function draws one of them from the service's answers.
+// The counts, the key and the lists. Each function draws one from what is known and what is chosen.
 
 import { byId, element, fillFacts, fillTable, refill, say } from "./dom.js";
-import { icon, STATES, SYMBOLS } from "./symbols.js";
+import { cabKey, forecastOf, jobKey, timeLeft } from "./scene.js";
+import { icon, STATES, SYMBOLS, TROUBLES } from "./symbols.js";
 import * as words from "./words.js";
 
 const PROMISED_COVERAGE = 0.8;
-const ENOUGH_TRIPS = 200;
-const LOW_COVERAGE = 0.7;
-const ACTIONS = { send: "Send", hold: "Hold for", wait: "Wait" };
+const ACTIONS = { send: "Send", hold: "Hold for", wait: "Wait", sent: "Sent" }; // The most urgent first.
 
-const cell = (...content) => element("td", {}, ...content);
-const number = (text) => element("td", { className: "number" }, text);
-const quiet = (text) => element("td", { className: "number quiet" }, text);
+const span = (className, ...content) => element("span", { className }, ...content);
+const listOf = (...parts) => parts.filter(Boolean).join(" · ");
 
-function cabButton(taxiId, state, before = null) {
-  const button = element("button", { className: "cab", title: taxiId }, before, state && icon(state));
-  button.append(element("span", {}, taxiId));
-  button.dataset.key = button.dataset.cab = taxiId;
-  return cell(button);
+export const isListed = (cab, listed) => cab.state === listed || cab.troubles.includes(listed);
+
+export function cabButton(taxiId, { cabs }, before) {
+  const state = cabs.get(taxiId)?.state;
+  return element("button", { className: "name", key: cabKey(taxiId) }, before, state && icon(state), span("", taxiId));
 }
 
-// Spans of a bar, each [class, from, to] out of `whole`. The same figures stand beside it as text.
-function bar(whole, ...spans) {
-  const parts = spans.map(([className, from, to]) => {
-    const part = element("i", { className });
-    part.style.left = words.percent(from / whole);
-    part.style.width = words.percent((to - from) / whole);
-    return part;
-  });
-  return element("td", { className: "bar", ariaHidden: "true" }, element("div", {}, ...parts));
+export const jobButton = (jobId) => element("button", { className: "name", key: jobKey(jobId) }, icon("job"), span("", jobId));
+
+export function arrival({ arrival_s, arrival_low_s, arrival_high_s }) {
+  if (arrival_s === null) return null;
+  return span("time", words.minutes(arrival_s), " ", span("quiet", words.band(arrival_low_s, arrival_high_s)));
 }
 
-function offerMore(id, left) {
-  byId(id).hidden = left <= 0;
-  say(id, `${words.count(left)} more`);
+export function stepParts(step, scene) {
+  const action = span(`action ${step.action}`, ACTIONS[step.action]);
+  return [action, step.taxi_id !== null && cabButton(step.taxi_id, scene), arrival(step)];
 }
 
-export function drawKey(hasPlaces, prediction) {
-  const line = (className, label) => element("li", {}, element("i", { className }), label);
+export function waited({ requested_at, pickup_at }, { scene, timeZone }) {
+  if (pickup_at != null) return `booked for ${words.nearestMinute(pickup_at, timeZone)}`;
+  return requested_at == null ? "" : `waited ${words.age(scene.now - requested_at)}`;
+}
+
+export const goal = (advice, ground) => advice.stand ?? `a place ${words.where(advice, ground) || "on the map"}`;
+
+// Rows keep their places under the mouse or the focus, and a chosen row is shown however far down it is.
+function fillList(id, items, view, keyOf, linesOf) {
+  const list = byId(id);
+  if (list.matches(":focus-within") || (matchMedia("(hover: hover)").matches && list.matches(":hover") && !view.search)) {
+    const places = new Map([...list.children].map((row, place) => [row.dataset.key, place]));
+    items.sort((one, other) => (places.get(keyOf(one)) ?? places.size) - (places.get(keyOf(other)) ?? places.size));
+  }
+  const chosen = [view.cab && cabKey(view.cab.taxiId), view.place?.jobId !== undefined && jobKey(view.place.jobId)];
+  const shown = items.filter((item, place) => place < view.rows[id] || chosen.includes(keyOf(item)));
+  const row = (item) => element("li", { key: keyOf(item), ariaCurrent: chosen.includes(keyOf(item)) }, ...linesOf(item));
+  refill(list, shown.map(row));
+  byId(`more-${id}`).hidden = shown.length === items.length;
+  say(`more-${id}`, `${words.count(items.length - shown.length)} more`);
+}
+
+const line = (...parts) => element("p", { className: "line" }, ...parts);
+const note = (text) => text && element("p", { className: "note" }, text);
+
+export function drawKey({ ground: { settings }, outlook }, { cab }, showsDemand, showsAdvice) {
+  const swatch = (className, label) => element("li", {}, element("i", { className }), label);
   const symbol = (kind) => element("li", {}, icon(kind), SYMBOLS[kind].label);
-  const entries = [symbol("job"), line("send", "Send"), line("hold", "Hold")];
-  if (hasPlaces) entries.push(symbol("place"));
-  if (prediction) entries.push(line("trace", "Trace"), line("end", prediction.radius_m === 0 ? "Destination" : "Best guess"));
-  if (prediction?.radius_m) entries.push(line("radius", "8 times in 10"), line("area", "Likeliest areas"));
-  refill(byId("key"), entries);
+  const [forecast, hasDemand] = [forecastOf(cab?.answer), outlook.demand.length > 0];
+  const pickups = words.plural(Math.round(outlook.demand.reduce((sum, row) => sum + row[2], 0)), "pickup");
+  for (const id of ["show-demand", "show-advice"]) byId(id).parentNode.hidden = !hasDemand;
+  refill(byId("key"), [
+    symbol("job"),
+    symbol("pickup"),
+    swatch("send", "Send"),
+    swatch("hold", "Hold"),
+    hasDemand && showsAdvice && swatch("move", "Advised move"),
+    Object.keys(settings.stands).length && symbol("stand"),
+    hasDemand && showsDemand && swatch("demand", `${pickups} due in ${words.minutes(outlook.within_s)}`),
+    !settings.tiles && symbol("place"),
+    cab?.answer?.trace?.length && swatch("trace", "Trace"),
+    forecast && swatch("end", forecast.radius_m === 0 ? "Destination" : "Best guess"),
+    forecast?.radius_m && swatch("radius", "8 times in 10"),
+    forecast?.radius_m && swatch("area", "Likeliest areas"),
+  ]);
 }
 
-export function drawCounts(cabs, listed) {
-  const buttons = STATES.map((state) => {
-    const total = element("b", {}, words.count(cabs.filter((cab) => cab.state === state).length));
-    const button = element("button", { ariaPressed: state === listed }, icon(state), total, ` ${SYMBOLS[state].label}`);
-    button.dataset.key = button.dataset.state = state;
-    return button;
+export function drawCounts({ scene }, { listed }) {
+  const cabs = [...scene.cabs.values()];
+  const buttons = STATES.map((key) => {
+    const total = element("b", {}, icon(key), words.count(cabs.filter((cab) => cab.state === key).length));
+    return element("button", { key, ariaPressed: key === listed }, total, ` ${SYMBOLS[key].label}`);
   });
   refill(byId("counts"), buttons);
 }
 
-export function drawCabs({ cabs, now }, { listed, search, rows }) {
-  const wanted = search.trim().toLowerCase();
-  const state = listed ?? (wanted ? null : "busy");
-  const found = cabs.filter((cab) => (!state || cab.state === state) && cab.taxi_id.toLowerCase().includes(wanted));
-  const order = wanted ? (cab) => cab.taxi_id.length : (cab) => words.timeLeft(cab, now)?.median ?? 1e9;
-  found.sort((one, other) => order(one) - order(other));
-  // Rows stay in their places while the mouse is over them.
-  if (matchMedia("(hover: hover)").matches && byId("cabs").matches(":hover") && !wanted) {
-    const places = new Map([...byId("cabs").querySelectorAll("button")].map((row, place) => [row.dataset.cab, place]));
-    found.sort((one, other) => (places.get(one.taxi_id) ?? rows) - (places.get(other.taxi_id) ?? rows));
-  }
+export function drawCabs({ scene, ground }, view) {
+  const { listed, search } = view;
+  const wanted = search.toLowerCase();
+  const isFound = (cab) => (wanted ? cab.taxi_id.toLowerCase().includes(wanted) : isListed(cab, listed ?? "busy"));
+  const order = (cab) => (wanted ? cab.taxi_id.length : (timeLeft(cab, scene.now)?.median ?? cab.arrival_s ?? 1e9));
+  const found = [...scene.cabs.values()].filter(isFound).sort((one, other) => order(one) - order(other));
 
-  say("cabs-title", listed ? `${SYMBOLS[listed].label} cabs` : wanted ? "Cabs found" : "Free soonest");
-  fillTable("cabs", found.slice(0, rows).map((cab) => [cabButton(cab.taxi_id, cab.state), ...summary(cab, now)]));
-  say("cabs-note", found.length ? "" : wanted ? "No cab has that id." : `No cab is ${state}.`);
-  offerMore("more-cabs", found.length - rows);
-}
-
-function summary(cab, now) {
-  const left = cab.state === "busy" && words.timeLeft(cab, now);
-  if (left) return [number(`in ${words.minutes(left.median)}`), quiet(words.band(left.low, left.high))];
-  const seen = cab.as_of === null ? "no position" : `seen ${words.age(now - cab.as_of)} ago`;
-  const text = cab.message ?? cab.prediction?.message ?? `${SYMBOLS[cab.state].label}, ${seen}`;
-  return [element("td", { className: "quiet", colSpan: 2 }, text)];
-}
-
-export function drawChosen(choice, answer, timeZone) {
-  byId("chosen").hidden = !choice;
-  if (!choice) return;
-  const isCab = "taxiId" in choice;
-  const known = answer?.refused ? null : answer;
-  say("chosen-title", isCab ? `Cab ${choice.taxiId}` : "Who would get there first");
-  fillFacts("cab-facts", isCab && known ? cabFacts(known, timeZone) : []);
-  fillTable("ranking", !isCab && known ? rankingRows(known.cabs) : []);
-  const empty = known?.cabs?.length === 0 ? "No cab can be offered." : "";
-  say("chosen-note", answer?.refused ?? known?.message ?? known?.prediction?.message ?? empty);
-}
-
-function cabFacts(cab, timeZone) {
-  const { prediction, now } = cab;
-  const seen = cab.as_of === null ? "no position yet" : `seen ${words.age(now - cab.as_of)} ago`;
-  const facts = [["State", element("span", {}, icon(cab.state), SYMBOLS[cab.state].label), seen]];
-  const left = words.timeLeft(cab, now);
-  if (left) {
-    const [low, median, high] = [left.low, left.median, left.high].map((s) => words.nearestMinute(now + s, timeZone));
-    facts.push([`Free at ${median}`, `in ${words.minutes(left.median)}`, `8 in 10: ${low}–${high}`]);
-  }
-  if (prediction?.radius_m === 0) facts.push(["Destination", "Known", "marked on the map"]);
-  if (prediction?.radius_m) facts.push(["Ends within", words.distance(prediction.radius_m), "of the dot, 8 in 10"]);
-  return facts;
-}
-
-function rankingRows(cabs) {
-  const longest = Math.max(60, ...cabs.map((cab) => cab.arrival_high_s));
-  return cabs.map(({ taxi_id, busy, arrival_s, arrival_low_s, arrival_high_s }, place) => [
-    cabButton(taxi_id, busy ? "busy" : "idle", element("b", { className: "rank" }, place + 1)),
-    element("td", { className: "quiet" }, busy ? "Busy" : "Idle"),
-    number(words.minutes(arrival_s)),
-    bar(longest, ["range", arrival_low_s, arrival_high_s], ["mark", arrival_s, arrival_s]),
-    quiet(words.band(arrival_low_s, arrival_high_s)),
-  ]);
-}
-
-export function drawPlan(plan, now, most) {
-  const urgency = (step) => Object.keys(ACTIONS).indexOf(step.action);
-  const steps = [...plan.steps].sort((one, other) => urgency(one) - urgency(other));
-  const rows = steps.slice(0, most).map((step) => {
-    const job = element("td", { className: "id", title: step.job_id ?? "" }, step.job_id);
-    const action = cell(element("span", { className: `action ${step.action}`, title: step.reason }, ACTIONS[step.action]));
-    if (step.taxi_id === null) return [job, action, element("td", { className: "quiet", colSpan: 3 }, step.message)];
-    const band = words.band(step.arrival_low_s, step.arrival_high_s);
-    return [job, action, cabButton(step.taxi_id), number(words.minutes(step.arrival_s)), quiet(band)];
+  const kind = TROUBLES[listed] ?? SYMBOLS[listed ?? "busy"].label.toLowerCase();
+  const title = listed in TROUBLES ? `Cabs ${kind}` : listed ? `${SYMBOLS[listed].label} cabs` : "Free soonest";
+  say("cabs-title", wanted ? "Cabs found" : title);
+  say("cabs-note", found.length ? "" : wanted ? "No cab has that id." : `No cab is ${kind}.`);
+  fillList("cabs", found, view, (cab) => cabKey(cab.taxi_id), (cab) => {
+    const left = timeLeft(cab, scene.now);
+    const place = words.where(forecastOf(cab) ?? cab, ground);
+    const doing = cab.state === "en_route" ? `to job ${cab.job_id}` : place || (!left && SYMBOLS[cab.state].label);
+    const time = left ? arrival({ arrival_s: left.median, arrival_low_s: left.low, arrival_high_s: left.high }) : arrival(cab);
+    return [line(cabButton(cab.taxi_id, scene), span("detail", doing), time), note(words.sentence(words.trouble(cab)))];
   });
-  fillTable("plan", rows);
-  offerMore("more-steps", steps.length - most);
-  const jobs = words.plural(steps.length, "job");
-  say("plan-note", plan.now === null ? "None has been asked for." : `${jobs}, ${words.age(now - plan.now)} ago`);
 }
 
-export function drawSupply(zones) {
-  byId("supply").hidden = !zones.length;
-  const most = Math.max(1, ...zones.map((zone) => zone.expected));
-  const rows = zones.map(({ name, idle, expected }) => [
-    element("td", { className: "id", title: name }, name),
-    number(words.count(idle)),
-    number(expected.toFixed(1)),
-    bar(most, ["idle", 0, idle], ["range", idle, expected]),
+export function drawPlan(known, view) {
+  const { scene, ground, timeZone } = known;
+  const { now, isLater, steps } = scene.plan;
+  const urgency = (step) => Object.keys(ACTIONS).indexOf(step.action);
+  const sorted = steps.toSorted((one, other) => urgency(one) - urgency(other));
+  fillList("plan", sorted, view, (step) => jobKey(step.job_id), (step) => [
+    line(step.job_id !== null && jobButton(step.job_id), span("detail", listOf(waited(step, known), words.where(step, ground)))),
+    line(...stepParts(step, scene)),
+    note(words.sentence(step.reason)),
   ]);
+  byId("hold-note").hidden = !steps.some((step) => step.action === "hold");
+
+  const made = `${words.plural(steps.length, "job")} at ${words.clock(now, timeZone)}`;
+  const dated = now > scene.now ? made : `${made}, ${words.age(scene.now - now)} ago`;
+  say("plan-note", now === null ? "None has been asked for." : isLater ? "None is kept from this time." : dated);
+}
+
+export function drawAdvice({ scene, ground }, view) {
+  const moves = [...scene.advice.values()].filter((advice) => advice.action === "move");
+  byId("waiting").hidden = !scene.advice.size;
+  say("advice-note", `${words.count(moves.length)} should move, ${words.count(scene.advice.size - moves.length)} stay`);
+  fillList("advice", moves, view, (advice) => cabKey(advice.taxi_id), (advice) => [
+    line(cabButton(advice.taxi_id, scene), span("detail", `to ${goal(advice, ground)}`), span("time", words.minutes(advice.drive_s))),
+  ]);
+}
+
+export function drawSupply({ supply: { zones = [] } }) {
+  byId("supply").hidden = !zones.length;
+  byId("pickups").hidden = zones[0]?.pickups === null;
+  const rows = zones.map(({ name, idle, expected, pickups }) => {
+    const figures = [expected, pickups].filter((figure) => figure !== null).map((figure) => figure.toFixed(1));
+    return [{ className: pickups > expected + 0.5 ? "short" : "" }, name, words.count(idle), ...figures];
+  });
   fillTable("zones", rows);
 }
 
-export function drawModel(stats, isDemo) {
+export function drawModel({ stats, ground }) {
   const facts = [];
   if (stats.trips_scored) {
-    facts.push(["Median error", words.distance(stats.median_error_m), `mean ${words.distance(stats.mean_error_m)}`]);
+    const rival = stats.last_position_error_m != null && `${words.distance(stats.last_position_error_m)} with no model`;
+    facts.push(["Mean error", words.distance(stats.mean_error_m), rival]);
   }
   if (stats.radius_coverage !== null) {
     const aim = `aim ${words.percent(PROMISED_COVERAGE)}`;
@@ -159,13 +155,12 @@ export function drawModel(stats, isDemo) {
   }
   fillFacts("model", facts);
 
-  const notes = [stats.trips_scored ? `Over the last ${words.plural(stats.trips_scored, isDemo ? "simulated trip" : "trip")}.` : "No trip has ended yet."];
-  const worst = Math.min(stats.radius_coverage ?? 1, stats.band_coverage ?? 1);
-  const isTooSure = stats.trips_scored >= ENOUGH_TRIPS && worst < LOW_COVERAGE;
-  if (isTooSure && !isDemo) notes.push("It is too sure of itself: retrain it.");
+  const trips = words.plural(stats.trips_scored, ground.settings.demo ? "simulated trip" : "trip");
+  const notes = [stats.trips_scored ? `Over the last ${trips}.` : "No trip has ended yet."];
+  if (stats.trips_scored && stats.model_state === "too_few_trips") notes.push("That is too few to judge it by.");
   if (stats.model_age_s !== null) notes.push(`Its training data are ${words.age(stats.model_age_s)} old.`);
   const unknown = stats.unknown_id_share.taxi_id;
   if (unknown) notes.push(`It has never seen ${words.percent(unknown)} of these cabs.`);
-  if (stats.events_refused) notes.push(`${words.plural(stats.events_refused, "event")} could not be used.`);
+  if (stats.events_refused) notes.push(`In all, ${words.plural(stats.events_refused, "event")} could not be used.`);
   say("model-note", notes.join(" "));
 }

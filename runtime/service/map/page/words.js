@@ -1,4 +1,7 @@
-// Numbers as a dispatcher reads them.
+// Numbers and places as a dispatcher reads them.
+
+const AT_STAND_M = 250;
+const NEAR_STAND_M = 600;
 
 export const count = (number) => number.toLocaleString("en");
 export const percent = (share) => `${Math.round(100 * share)}%`;
@@ -29,10 +32,34 @@ export function clock(unixS, timeZone, timeStyle = "medium") {
 // Rounded, where a clock would cut off the seconds and so disagree with `minutes`.
 export const nearestMinute = (unixS, timeZone) => clock(unixS + 30, timeZone, "short");
 
-// A prediction counts from the cab's last fix, and the page from now. Null without times.
-export function timeLeft({ prediction }, now) {
-  if (prediction?.remaining_s == null) return null;
-  const left = (seconds) => Math.max(0, prediction.as_of + seconds - now);
-  const { remaining_s, remaining_low_s, remaining_high_s } = prediction;
-  return { median: left(remaining_s), low: left(remaining_low_s), high: left(remaining_high_s) };
+// No line breaks between a number and its unit.
+export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}.`.replace(/(\d) (s|min)\b/g, "$1\xa0$2");
+
+// A cab's message, with its silence in the page's own units.
+export function trouble({ message, troubles }) {
+  const lack = troubles.length ? "no usable fix" : "silent";
+  return message?.replace(/^no usable fix for (\d+) s/, (_, seconds) => `${lack} for ${age(+seconds)}`);
+}
+
+// As "near Trindade" or "in Baixa", or nothing where no stand or zone is known.
+export function where({ latitude, longitude }, { settings, zones }) {
+  if (latitude === null) return "";
+  const here = L.latLng(latitude, longitude);
+  const gaps = Object.entries(settings.stands).map(([name, [x, y]]) => [here.distanceTo([y, x]), name]);
+  const [gapM, stand] = gaps.reduce((best, next) => (next[0] < best[0] ? next : best), [NEAR_STAND_M]);
+  if (stand) return `${gapM <= AT_STAND_M ? "at" : "near"} ${stand}`;
+  const zone = zones.features.find(({ geometry }) => holds(geometry, longitude, latitude));
+  return zone ? `in ${zone.properties.name}` : "";
+}
+
+// From inside, a line to the east crosses the outline an odd number of times.
+function holds({ type, coordinates = [] }, x, y) {
+  let isInside = false;
+  for (const ring of type === "MultiPolygon" ? coordinates.flat() : coordinates) {
+    for (let corner = 1; corner < ring.length; corner++) {
+      const [[x0, y0], [x1, y1]] = [ring[corner - 1], ring[corner]];
+      if (y0 > y !== y1 > y && x < x0 + ((y - y0) * (x1 - x0)) / (y1 - y0)) isInside = !isInside;
+    }
+  }
+  return isInside;
 }
