@@ -33,8 +33,10 @@ class Stretches:
         random, interval_s = np.random.default_rng(0), spec.info.interval_s
         pieces, so_far = [], 0
         for part in parts:
-            trips = np.tile(np.arange(len(part)), draws)
-            fixes = part.starts[trips] + random.integers(part.lengths[trips])
+            # A trip at a time, so that it does not matter how the reader divided them.
+            trips = np.repeat(np.arange(len(part)), draws)
+            steps = random.random(len(trips)) * part.lengths[trips]
+            fixes = part.starts[trips] + steps.astype(np.int64)
             finals = part.ends[trips] - 1
             left_s = (finals - fixes) * interval_s
             if part.times is not None:
@@ -43,7 +45,7 @@ class Stretches:
             _, weekdays, quarters = calendars(began_s, time_zone(spec.info.timezone)).T
             hours = np.where(weekdays > 0, hour_of_week(weekdays, quarters), -1)
             ends = part.points[fixes], part.points[finals]
-            is_first = np.arange(len(trips)) < len(part)
+            is_first = np.arange(len(trips)) % draws == 0
             piece = cls(*ends, haversine_km(*ends), left_s, hours, so_far + trips, is_first)
             pieces.append(vars(piece.take((piece.apart_km >= SHORTEST_KM) & (left_s > 0))).values())
             so_far += len(part)

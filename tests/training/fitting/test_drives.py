@@ -82,6 +82,13 @@ def test_the_power_law_and_a_rush_hour_are_found_despite_stuck_meters():
     assert at_eight.median_s == pytest.approx(2 * at_noon.median_s, rel=0.15)
 
 
+def test_the_fit_is_the_same_however_the_reader_divided_the_trips():
+    trips = city.simulate(300)
+    whole = fleet_of(trips)
+    divided = replace(whole, training=[as_columns(trips[:77]), as_columns(trips[77:])])
+    assert fitted(divided).drive == fitted(whole).drive
+
+
 def test_a_fleet_that_goes_nowhere_has_no_drive_time():
     assert fitted(fleet_of([Trip([(10, 50)] * 3)] * 50)).drive is None
 
