@@ -94,10 +94,11 @@ def holds_fixes(cell: Any) -> bool:
 
 def _trace(cell: Any, latitude_first: bool, times: Any) -> tuple[Any, Any]:
     """A cell's pairs of coordinates, and `times` or, if there are none, those that it carries."""
-    with suppress(ValueError, TypeError, msgspec.MsgspecError):
+    try:
         pairs = _PAIRS.decode(cell) if type(cell) is str else msgspec.convert(cell, _PAIRS.type)
         return pairs, times
-    fixes = geometry.fixes(cell, latitude_first)
+    except (ValueError, TypeError, msgspec.MsgspecError):
+        fixes = geometry.fixes(cell, latitude_first)
     kinds = set(map(type, fixes)) if isinstance(fixes, list) else None
     if kinds == {dict}:
         fixes, own_times = _named_fixes(list(map(flat, fixes)), latitude_first)
