@@ -3,6 +3,7 @@
 track      one cab's fixes
 duty       what each event means for a cab
 cab_log    all that one cab has sent, replayed up to an instant
+dating     reports whose time or place will not do as it is
 roster     every cab's log, and what is discarded when
 doubts     signs that a cab is not doing what its events say
 report     all that one cab's log says at an instant

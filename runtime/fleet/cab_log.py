@@ -29,7 +29,7 @@ from .duty import (
     StateMachine,
 )
 from .rules import Rules
-from .track import HIRED, NO_FLAG, Fix, Track
+from .track import HIRED, NO_FLAG, NOWHERE, Fix, Track
 
 
 class History(NamedTuple):
@@ -46,17 +46,22 @@ class History(NamedTuple):
 class CabLog:
     """What has been heard from one cab. `origin` stands for the events that were discarded."""
 
-    NOTES = ("heard_s", "trimmed_s", "said_s", "said_earliest_s", "untrimmed", "fast_clock")
+    NOTES = (
+        *("heard_s", "trimmed_s", "live_s", "said_s", "said_earliest_s", "untrimmed"),
+        *("fast_clock", "late_by_s"),
+    )
     __slots__ = (*NOTES, "_history", "marks", "name", "origin", "track")
 
     def __init__(self, name: str, origin: Duty, clock_s: float) -> None:
         self.name, self.origin, self.track = name, origin, Track()
         self.marks: dict[Mark, Any] = {}  # A start has its labels, and some others a place.
         self.heard_s = self.trimmed_s = clock_s  # By the fleet's clock.
+        self.live_s = 0.0  # When an event last came on time.
         # By the cab's: the time of the event that came last, and the earliest of the last few.
         self.said_s = self.said_earliest_s = clock_s
         self.untrimmed = 0
         self.fast_clock: tuple[float, float] | None = None  # When last seen, and by how much.
+        self.late_by_s = 0.0
         self._history: History | None = None
 
     def add_mark(self, mark: Mark, detail: Any) -> None:
@@ -72,6 +77,8 @@ class CabLog:
     def add_fix(self, time_s: float, point: Point, flag: int, area: Area, rules: Rules) -> None:
         track = self.track
         times = track.times
+        if point is NOWHERE:
+            track.has_blanks = True
         if not times or time_s <= times[-1]:
             track.insert(time_s, point, flag, area)
             self._history = None
@@ -99,6 +106,10 @@ class CabLog:
         history = self._replay(until_s, rules, seen_until_s=inf)
         self.origin, self._history = history.duty, None
         return history
+
+    def drop_fixes(self, first: int, stop: int) -> None:
+        self.track.drop(first, stop)
+        self._history = None
 
     def keep_marks(self, marks: Iterable[Mark]) -> None:
         self.marks, self._history = {mark: self.marks[mark] for mark in marks}, None

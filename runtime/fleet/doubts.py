@@ -76,8 +76,17 @@ def passed_over(point: Point, area: Area) -> dict[str, str]:
 
 
 def fast_clock(ahead_s: float) -> dict[str, str]:
-    ahead = f"{ahead_s / 60:.0f} minutes" if ahead_s < 172_800 else f"{ahead_s / 86_400:,.0f} days"
-    return {BAD_CLOCK: f"its clock is {ahead} fast, so its fixes are dated at their receipt"}
+    return {
+        BAD_CLOCK: f"its clock is {_span(ahead_s)} fast, so its fixes are dated at their receipt"
+    }
+
+
+def slow_clock(late_s: float) -> dict[str, str]:
+    return {BAD_CLOCK: f"its reports arrive {_span(late_s)} late: its clock may be slow"}
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds < 172_800 else f"{seconds / 86_400:,.0f} days"
 
 
 def _away_km(points: Floats, goal: Point, slack_km: float) -> float:

@@ -1,6 +1,7 @@
 """What each event means for a cab: whether it has a fare or a job, and whether it can take one."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from math import inf
 from operator import attrgetter
@@ -64,6 +65,8 @@ class Duty:
     is_unavailable: bool = False
     is_off_duty: bool = False
     flag: int = NO_FLAG
+    # While it rests, the time and kind of each change of duty that is still to come.
+    planned: Sequence[Sequence[Any]] = ()
 
     def copy(self) -> "Duty":
         return Duty(*_DUTY_VALUES(self))

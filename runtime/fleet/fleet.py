@@ -25,14 +25,15 @@ from ..dispatch.forecast import Forecast
 from ..engine.loop import Trace
 from ..engine.model import Model
 from ..predictor import Predictor, model_of
-from . import duty, outcomes
+from . import dating, duty, outcomes
 from .cabs import Cab, Lineup, promised_s
+from .dating import FAST_CLOCK_S
 from .doubts import TROUBLES
 from .duty import Mark
 from .outbox import Outbox
 from .outcomes import MAX_OUTCOMES, FleetStats, Outcome
 from .report import IDLE, STATES, Reporter, recent_pickups
-from .roster import FAST_CLOCK_S, Roster
+from .roster import Roster
 from .rules import Rules
 from .scores import figures, scored
 from .snapshot import decode, encode
@@ -144,17 +145,18 @@ class Fleet:
         longitude: float,
         occupied: bool | None = None,
         received_at: Instant | None = None,
+        measured_at: Instant | None = None,
     ) -> None:
         """A position. With `occupied`, the meter's flag, fixes also start and end trips.
 
         One that is dated over two minutes after `received_at`, the clock's time by default, is
-        dated then.
+        dated then. `measured_at` is for an old position that a parked cab's tracker repeats.
         """
         with self._roster_lock:
             try:
                 point = position(longitude=longitude, latitude=latitude)
                 flag = NO_FLAG if occupied is None else _flag(occupied)
-                self._report(taxi_id, time, received_at, point, flag)
+                self._report(taxi_id, time, received_at, point, flag, measured_at)
             except InputError:
                 self._roster.refused += 1
                 raise
@@ -342,7 +344,13 @@ class Fleet:
                 raise
 
     def _report(
-        self, taxi_id: Id, time: Instant, received_at: Instant | None, point: Point, flag: int
+        self,
+        taxi_id: Id,
+        time: Instant,
+        received_at: Instant | None,
+        point: Point,
+        flag: int,
+        measured_at: Instant | None = None,
     ) -> None:
         """Nearly every event comes here, so plain values skip the calls that check and tidy."""
         roster, clock_s = self._roster, self._clock()
@@ -351,16 +359,19 @@ class Fleet:
         is_plain = (type(time) is float or type(time) is int) and 0 <= time <= LATEST_S
         time_s = float(time) if is_plain else required_seconds(time)  # type: ignore[arg-type]
         received_s = clock_s if received_at is None else required_seconds(received_at)
+        age_s = 0 if measured_at is None else time_s - required_seconds(measured_at)
         if type(taxi_id) is not str or taxi_id not in roster.logs:
             taxi_id = _name(taxi_id)
         if time_s > received_s + FAST_CLOCK_S:
             # Without a time of receipt, this may be a stray in a replay, which the roster can tell.
             log = roster.log_for(taxi_id, time_s if received_at is None else received_s, clock_s)
-            log.fast_clock, time_s = (received_s, time_s - received_s), received_s
+            time_s = dating.redated_s(log, time_s, received_s)
         else:
             log = roster.log_for(taxi_id, time_s, clock_s)
-        if point is NOWHERE:
-            log.track.has_blanks = True
+            if received_at is not None:
+                dating.note_delay(log, time_s, received_s, roster.area, roster.rules)
+        if age_s > 0:
+            point = dating.still_at(log, point, flag, time_s, age_s, roster.rules)
         log.add_fix(time_s, point, flag, roster.area, roster.rules)
 
     def _mark(
@@ -368,11 +379,8 @@ class Fleet:
     ) -> None:
         time_s, clock_s = required_seconds(time), self._clock_s()
         log = self._roster.log_for(_name(taxi_id), time_s, clock_s)
-        if log.fast_clock and time_s > clock_s + FAST_CLOCK_S:
-            # One that is as far ahead as the cab's fixes was dated by the same bad clock.
-            is_in_step = abs(time_s - clock_s - log.fast_clock[1]) <= FAST_CLOCK_S
-            time_s = clock_s if is_in_step else time_s
         log.add_mark(Mark(time_s, kind, name or ""), detail)
+        dating.redate_marks(log, clock_s)
 
     def _clock_s(self) -> float:
         return required_seconds(self._clock())

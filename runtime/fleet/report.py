@@ -75,7 +75,8 @@ class Reporter:
         extras, is_offered = NO_EXTRAS, False
         fix_s, longitude, latitude = track.last_believed(stop, trace, rules.expire_after_s)
         if reported_s - fix_s > rules.stale_after_s:
-            extras = Extras(doubts.passed_over(track.point(stop - 1), self._area))
+            why = doubts.passed_over(track.point(stop - 1), self._area)
+            extras = Extras(doubts.slow_clock(log.late_by_s) if log.late_by_s else why)
         elif stop and not self._area.holds_one((longitude, latitude)):
             extras = Extras(doubts.OUT_OF_TOWN)
         elif fix_s < reported_s and _rode_unseen(duty, fix_s):

@@ -14,19 +14,19 @@ from ..core.trips import MAX_FIXES
 from ..engine.loop import Trace
 from ..predictor import Predictor, model_of
 from .cab_log import CabLog, History
-from .duty import DESTINATION, SENT, START, Duty
+from .dating import FAST_CLOCK_S
+from .duty import AVAILABLE, DESTINATION, OFF_DUTY, SENT, START, UNAVAILABLE, Duty, Mark
 from .outbox import Outbox, settled_s
 from .outcomes import MAX_OUTCOMES, MAX_PICKUPS, Outcome, Pickup, outcome_of, pickup_of
 from .rules import Rules
 from .scores import Score, scored
 from .track import LONGEST_RIDE_S, NO_FLAG
 
-FAST_CLOCK_S = 120.0  # An event that is dated further ahead of its receipt is not on time.
-
 _TRIM_EVERY, _WITNESSES = 128, 32  # Of a cab's events. The last few tell its own time.
 _SWEEP_EVERY_S = 600.0
 _MAX_MARKS = 1024
 _PERSONAL = (START, SENT, DESTINATION)
+_PLANNED = (AVAILABLE, UNAVAILABLE, OFF_DUTY)
 _DAY_S = 86_400.0
 _SCORED_FOR_S, _SCORES_COUNT_FOR_S, _REST_S = _DAY_S / 2, 28 * _DAY_S, 7 * _DAY_S
 
@@ -67,7 +67,10 @@ class Roster:
         if log.untrimmed >= _TRIM_EVERY or log.heard_s - log.trimmed_s > expire_after_s:
             self._trim(log)
         if time_s > clock_s + FAST_CLOCK_S:  # It tells the time only of a cab that was up to date.
-            time_s = clock_s if log.said_s > clock_s - 2 * expire_after_s else log.said_s
+            is_recent = max(log.said_s, log.live_s) > clock_s - 2 * expire_after_s
+            time_s = clock_s if is_recent else log.said_s
+        elif time_s > clock_s - self.rules.stale_after_s:
+            log.live_s = clock_s
         if time_s < log.said_earliest_s or not log.untrimmed % _WITNESSES:
             log.said_earliest_s = time_s
         log.heard_s, log.said_s = clock_s, time_s
@@ -147,16 +150,16 @@ class Roster:
             self._room_at_s = quiet_since_s + rules.expire_after_s  # Keeps a refusal cheap.
         if len(self.logs) >= rules.max_cabs:
             raise InputError(f"the fleet is full: it holds {rules.max_cabs:,} cabs")
-        rest = self.resting.pop(name, None)
-        log = self.logs[name] = CabLog(name, rest.duty if rest else Duty(), clock_s)
+        duty = rest.duty if (rest := self.resting.pop(name, None)) else Duty()
+        log = self.logs[name] = CabLog(name, duty, clock_s)
+        log.marks, duty.planned = {Mark(*step): None for step in duty.planned}, ()
         return log
 
     def _trim(self, log: CabLog) -> None:
         """Keep `expire_after_s` of events, and the ride or the job that is under way."""
         rules, track = self.rules, log.track
-        # One event's time may be wild, unless the clock agrees with it.
-        is_live = log.said_s > log.heard_s - rules.expire_after_s
-        own_s = log.said_s if is_live else log.said_earliest_s
+        # Only a cab that is being replayed goes by its own time, and one event's may be wild.
+        own_s = log.heard_s if log.live_s > log.heard_s - _DAY_S else log.said_earliest_s
         log.trimmed_s, log.untrimmed = log.heard_s, 0
 
         if (until_s := own_s - rules.expire_after_s) >= log.origin.since_s:
@@ -187,7 +190,10 @@ class Roster:
                 self.outbox.spans.pop(log.name, None)
             duty = log.origin
             duty.lose_track()
-            if duty.is_known or duty.is_unavailable or duty.is_off_duty:
+            duty.planned = tuple(
+                m[:2] for m in log.marks if m.time_s > last_s and m.kind in _PLANNED
+            )
+            if duty.is_known or duty.is_unavailable or duty.is_off_duty or duty.planned:
                 duty.since_s, duty.destination, duty.flag = last_s, None, NO_FLAG
                 self.resting[log.name] = Resting(log.heard_s, duty)
 

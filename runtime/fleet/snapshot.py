@@ -102,7 +102,7 @@ def _upgrade(index: dict[str, Any], clock_s: float) -> None:
     for duty in [*(cab["origin"] for cab in index["cabs"]), *index["resting"].values()]:
         duty["destination_s"] = duty["since_s"]
     for cab in index["cabs"]:
-        cab.update(heard_s=clock_s, trimmed_s=clock_s, untrimmed=0, fast_clock=None)
+        cab["heard_s"] = clock_s
     for outcome in index["outcomes"]:
         outcome["heard_s"] = clock_s
     index["resting"] = {name: (clock_s, duty) for name, duty in index["resting"].items()}
@@ -160,7 +160,7 @@ def _cab_entry(log: CabLog) -> dict[str, Any]:
 
 def _cab(entry: dict[str, Any]) -> CabLog:
     log = CabLog(entry["taxi_id"], _duty(entry["origin"]), entry["heard_s"])
-    for name in CabLog.NOTES:
+    for name in entry.keys() & CabLog.NOTES:
         setattr(log, name, _as_pair(entry[name]))
     for time_s, kind_name, name, detail in entry["marks"]:
         log.marks[Mark(time_s, _KINDS[kind_name], name)] = _as_pair(detail)

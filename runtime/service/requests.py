@@ -176,6 +176,8 @@ class Fix(_Report, _Place):
     """Where a cab is."""
 
     type: Literal["fix"]
+    measured_at: NotRequired[Time | None]
+    """For an old position that a parked cab's tracker repeats."""
 
 
 @closed

@@ -11,12 +11,13 @@ from typing import Any, NotRequired
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
+from ..core.clock import LATEST_S
+from ..fleet.dating import FAST_CLOCK_S
 from .requests import Id, Time
 
 _COARSE_M = 200  # GPS does better than this, and a cell tower worse.
 _RESTING_S, _STANDING_KNOTS = 60, 5  # A tracker stops taking fixes when its cab is parked.
 _UNSET_CLOCK_S = 365 * 86_400  # Behind the server's, as before its first fix.
-_MOST_CABS = 100_000
 _PATIENCE = 5  # Positions. Many trackers leave an input out of some messages.
 
 _FLAG = TypeAdapter[bool | None](bool | None)
@@ -57,43 +58,25 @@ class Traccar:
     _positions: int = field(default=0, init=False)
     _has_read_meter: bool = field(default=False, init=False)
     _has_met_other_values: bool = field(default=False, init=False)
-    # Each cab's latest `fixTime`, and whether it has been hired since, and so may be anywhere.
-    _last_fixes: dict[str, tuple[float, bool]] = field(default_factory=dict, init=False)
 
     def events(self, forwarded: TraccarRequest) -> list[dict[str, Any]]:
         if not (position := forwarded.get("position")):
             return []
         device: Any = forwarded["device"]
         name, attributes = device.get(self.id_key), position.get("attributes") or {}
-        fix_s, received_s = position["fixTime"], position.get("serverTime")
-        meter_s = max(position.get("deviceTime") or 0, fix_s)
-        if received_s and meter_s < received_s - _UNSET_CLOCK_S and not position["valid"]:
-            meter_s = received_s
-
-        sender, occupied = {"taxi_id": name, "received_at": received_s}, self._occupied(attributes)
-        meter = {"type": "meter", "time": meter_s, "occupied": occupied, **sender}
+        fix_s, meter_s = _times_s(position)
+        sender = {"taxi_id": name, "received_at": position.get("serverTime")}
+        meter = {"type": "meter", "time": meter_s, "occupied": self._occupied(attributes), **sender}
         is_coarse = (position.get("accuracy") or 0) > _COARSE_M or attributes.get("approximate")
         if is_coarse or not position["valid"]:
             return [meter]
-        place = {"latitude": position["latitude"], "longitude": position["longitude"]}
-        fix = {"type": "fix", "time": fix_s, **place, **sender}
-        if len(self._last_fixes) > _MOST_CABS:
-            self._last_fixes.clear()
-        known_s, may_have_moved = self._last_fixes.get(name, (fix_s, False))
-        is_old, is_repeat = meter_s - fix_s > _RESTING_S, fix_s == known_s
-        may_have_moved = is_repeat and (may_have_moved or (is_old and bool(occupied)))
-        is_first = name not in self._last_fixes
-        self._last_fixes[name] = fix_s, may_have_moved
-
-        if is_old and is_repeat:
-            if may_have_moved or (position.get("speed") or 0) > _STANDING_KNOTS:
-                return [fix, meter] if is_first else [meter]
-            return [meter | place | {"type": "fix"}]
+        fix = {"type": "fix", "latitude": position["latitude"], "longitude": position["longitude"]}
+        if meter_s - fix_s > _RESTING_S:
+            is_parked = (position.get("speed") or 0) <= _STANDING_KNOTS
+            return [meter | fix | {"measured_at": fix_s} if is_parked else meter]
         if position.get("outdated"):
             return [meter]
-        if meter_s == fix_s:
-            return [meter | fix]
-        return [meter | fix if is_old else fix, meter]  # A new fix that seems old has two clocks.
+        return [meter | fix] if meter_s == fix_s else [fix | {"time": fix_s, **sender}, meter]
 
     def _occupied(self, attributes: dict[str, Any]) -> bool | None:
         if not self.meter:
@@ -116,3 +99,18 @@ class Traccar:
             )
             log.warning(self.warning)
         return occupied
+
+
+def _times_s(position: TraccarPosition) -> tuple[float, float]:
+    """Of the fix and of the meter. The server's time stands in for a device's that is wrong."""
+    fix_s, received_s = min(position["fixTime"], LATEST_S), position.get("serverTime")
+    device_s = min(position.get("deviceTime") or fix_s, LATEST_S)
+    if received_s:
+        is_unset = not position["valid"] and device_s < received_s - _UNSET_CLOCK_S
+        is_slow, is_fast = (
+            device_s < fix_s - FAST_CLOCK_S,
+            fix_s <= received_s + FAST_CLOCK_S < device_s,
+        )
+        if is_unset or is_slow or (is_fast and abs(received_s - fix_s) <= _RESTING_S):
+            device_s = received_s
+    return fix_s, max(device_s, fix_s)

@@ -52,7 +52,7 @@ SIGNATURES = {
     "keep_finished",
     "Fleet.finished_trips": "* at_once",
     "Fleet.trip_started": "taxi_id * time trip_id call_type caller_id stand_id day_type",
-    "Fleet.fix": "taxi_id * time latitude longitude occupied received_at",
+    "Fleet.fix": "taxi_id * time latitude longitude occupied received_at measured_at",
     "Fleet.meter": "taxi_id * time occupied received_at",
     "Fleet.sent": "taxi_id * time job_id latitude longitude",
     "Fleet.released": "taxi_id * time job_id",

@@ -148,6 +148,29 @@ def test_a_fix_is_judged_by_its_own_time_of_receipt(tiny):
     assert [cab.as_of for cab in fleet.cabs(now=START + 120)] == [START, START + 120]
 
 
+@pytest.mark.parametrize("early_s", [0, 150])
+def test_a_fast_clocks_trip_start_counts_even_before_its_first_fix(fleet, clock, early_s):
+    fleet.trip_started(7, time=START + HOUR_S - early_s)
+    fleet.fix(7, time=START + HOUR_S, **HERE)
+    assert fleet.trip(7, now=START).start_time == START - early_s
+
+
+def test_a_planned_change_of_duty_outlasts_a_silence(tiny, fleet, clock):
+    drive(fleet, 7, "00")
+    fleet.off_duty(7, time=START + 4 * HOUR_S)
+    clock.now += 5 * HOUR_S
+    fleet = Fleet.restore(fleet.snapshot(), tiny, clock=clock)
+    assert fleet.states(now=drive(fleet, 7, "0", start=clock.now)) == {"7": "off_duty"}
+
+
+def test_callers_go_even_if_the_trackers_clock_is_frozen(fleet, clock):
+    fleet.trip_started(7, time=START, caller_id="351 of Ana")
+    fleet.trip_ended(7, time=START + 60)
+    for clock.now in range(START, START + DAY_S, 600):
+        fleet.fix(7, time=1000, **HERE)
+    assert b"Ana" not in fleet.snapshot()
+
+
 def test_an_event_that_is_planned_ahead_waits_for_its_time(fleet, clock):
     fleet.off_duty(7, time=START + 5 * HOUR_S)
     for clock.now in range(START, START + 6 * HOUR_S, 60):

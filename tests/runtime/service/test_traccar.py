@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from .sidecar import PICKUP, START, Service, as_json, fix, fleet_of
+from .sidecar import PICKUP, START, Service, as_json, event, fix, fleet_of
 
 
 @pytest.fixture(scope="module")
@@ -55,10 +55,13 @@ def play(service, messages, second):
     return service.ask(f"/v1/cab?taxi_id={name}&now={now}"), bool(ranked)
 
 
-@pytest.mark.parametrize("odd", [{}, {"deviceTime": START + 14_400, "serverTime": START + 18_000}])
-def test_positions_are_fixes(service, porto, odd):
-    name, flags = f"35630704244101{len(odd)}", [False, 0, False, True, None, 1, "unplugged", "true"]
-    bodies = [forwarded(name, 30 * n, flag, speed=17.3, **odd) for n, flag in enumerate(flags)]
+@pytest.mark.parametrize("zone_s", [0, 7200, -7200])
+def test_positions_are_fixes_even_if_the_device_keeps_local_time(service, porto, zone_s):
+    name, flags = f"3563070424{zone_s}", [False, 0, False, True, None, 1, "unplugged", "true"]
+    bodies = [
+        forwarded(name, 30 * n, flag, speed=17.3, deviceTime=START + 30 * n + zone_s)
+        for n, flag in enumerate(flags)
+    ]
     events = []
     for step, (flag, body) in enumerate(zip(flags, bodies, strict=True)):
         place = {key: body["position"][key] for key in PICKUP}
@@ -113,6 +116,35 @@ def test_a_fast_clock_is_judged_by_the_servers_time(service):
     cab, _ = play(service, messages, 3965)
     assert (cab["state"], cab["as_of"], cab["troubles"]) == ("busy", START + 3960, ["bad_clock"])
     assert service.ask(f"/v1/stats?now={START + 3965}")["troubles"]["bad_clock"] == 1
+
+
+@pytest.mark.parametrize("order", ["a retry", "newest first", "in one second"])
+def test_a_fast_clocks_fixes_keep_their_order(service, order):
+    name, seconds = order.replace(" ", "-"), range(0, 900, 60)
+    messages = [forwarded(name, s, s > 200, fast_s=3600) for s in seconds]
+    if order == "a retry":
+        messages.append(forwarded(name, 0, False, fast_s=3600))
+    elif order == "newest first":
+        messages.reverse()
+    for late in messages[len(seconds) if order == "a retry" else 0 :]:
+        late["position"]["serverTime"] = START + 850
+    cab, _ = play(service, messages, 855)
+    assert (cab["state"], cab["longitude"]) == ("busy", -8.611 + 840 / 15_000)
+
+
+@pytest.mark.parametrize("slow_s", [600, 3600, 1024 * 7 * 86_400])
+def test_a_slow_clock_gets_no_job_and_is_reported(service, slow_s):
+    messages = [forwarded(f"slow{slow_s}", s, False, fast_s=-slow_s) for s in range(0, 300, 60)]
+    cab, is_offered = play(service, messages, 245)
+    assert (cab["troubles"], is_offered) == (["bad_clock"], False)
+
+
+def test_a_fare_that_only_the_dispatcher_tells_also_outdates_a_parked_position(service):
+    service.send(
+        [event("trip_started", "told", START + 100), event("trip_ended", "told", START + 900)]
+    )
+    messages = [forwarded("told", s, None, fixed=0) for s in range(0, 1300, 180)]
+    assert play(service, messages, 1300)[1] is False
 
 
 @pytest.mark.parametrize("position", [{}, {"position": None}])
