@@ -2,6 +2,7 @@ import json
 import struct
 from contextlib import suppress
 from dataclasses import asdict, astuple
+from operator import attrgetter
 from unittest.mock import patch
 
 import pytest
@@ -13,7 +14,7 @@ from runtime.fleet import roster
 from runtime.predictor import model_of
 
 from ...helpers import ROOT
-from .driving import START, Clock, any_event, any_time, roughly, send, shift
+from .driving import HERE, START, Clock, any_event, any_time, roughly, send, shift
 
 SAMPLE = ROOT / "reference" / "snapshot-1"
 PICKUP = {"longitude": -8.61, "latitude": 41.15}
@@ -88,6 +89,27 @@ def test_the_stored_sample_opens_whole(porto):
     stats = asdict(fleet.stats(now=now))
     assert expected["stats"].pop("cabs").items() <= stats["cabs"].items()
     assert expected["stats"].items() <= stats.items()
+
+
+def test_the_second_formats_sample_opens_whole(tiny):
+    """It has every kind of mark, a job, a meter reading, a fast clock and resting cabs; and
+    outcomes, scores, pickups and finished trips."""
+    sample = ROOT / "reference" / "snapshot-2"
+    expected = json.loads((sample / "answers.json").read_text())
+    now = expected["now"]
+    fleet = Fleet.restore((sample / "fleet.snapshot").read_bytes(), tiny, clock=Clock(now))
+    for resting in ("resting", "met"):
+        fleet.fix(resting, time=now, **HERE)
+    keys = "taxi_id", "state", "longitude", "latitude", "as_of", "job_id", "pickup", "troubles"
+    with fleet.finished_trips() as finished:
+        found = {
+            "cabs": list(map(attrgetter(*keys), fleet.cabs(now=now))),
+            "trips": {cab: asdict(fleet.trip(cab, now=now)) for cab in expected["trips"]},
+            "finished": list(map(asdict, finished)),
+        }
+    assert json.loads(json.dumps(found, default=list)).items() <= expected.items()
+    stats = asdict(fleet.stats(now=now))
+    assert {key: stats[key] for key in expected["stats"]} == pytest.approx(expected["stats"])
 
 
 def test_a_snapshot_with_any_byte_changed_or_missing_is_refused(tiny):
