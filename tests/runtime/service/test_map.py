@@ -276,6 +276,18 @@ def test_enter_opens_no_other_cab_when_the_focused_one_leaves_its_list(screen, s
     expect(tab.locator("#cab")).to_be_hidden()
 
 
+def test_a_planned_job_follows_its_cab_until_that_is_hired(screen, service):
+    service.send([fix("only", now := NOW + 7 * DAY_S, latitude=41.16, occupied=False)])
+    service.ask("/v1/assign", {"jobs": [{"job_id": "a", **PICKUP}], "now": now})
+    tab = opened(screen(), service, now + 20)
+    expect(tab.locator("#plan .action")).to_have_text("Send")
+    sent = event("sent", "only", now + 5, job_id="a", **PICKUP)
+    for news, words in (sent, "Sent"), (event("trip_started", "only", now + 15), "Since hired"):
+        service.send([news])
+        poll_now(tab)
+        expect(tab.locator("#plan .action")).to_have_text(words)
+
+
 def test_a_tap_opens_the_nearest_mark_and_any_place_can_be_asked_about(screen, service):
     service.send(cabs := scattered(150, now := NOW + 2 * DAY_S))
     tab = opened(screen("tablet"), service, now)
@@ -376,6 +388,13 @@ def test_trouble_is_visible_and_a_new_token_clears_the_page(screen, tmp_path):
         poll_now(tab)
         troubles.get_by_role("button", name="1 cab with a bad clock").click()
         expect(rows(tab, "cabs")).to_contain_text(["Its clock is 60 minutes fast"])
+
+        # These trips end where they began, which the model does not expect.
+        meters = (200, True), (150, True), (100, True), (50, False), (35, False)
+        first.send([fix(n, now - ago_s, occupied=on) for n in range(320) for ago_s, on in meters])
+        assert first.ask("/v1/stats")["model_state"] == "retrain"
+        poll_now(tab)
+        expect(troubles).to_contain_text("retrain it")
 
         moved = state.rename(tmp_path / "moved")
         first.request("/v1/events", {"events": [fix("lost", now)]}).assert_refused(503)

@@ -21,8 +21,8 @@ const latLng = ({ latitude, longitude }) => L.latLng(latitude, longitude);
 const flipped = (point) => latLng(pair(point));
 const position = (at) => ({ latitude: at.wrap().lat, longitude: at.wrap().lng });
 
-function label(at, text, className, options = {}) {
-  const icon = L.divIcon({ html: element("span", {}, text), className: `label ${className}`, iconSize: [0, 0] });
+function label(at, text, className, { dropPx = 0, ...options } = {}) {
+  const icon = L.divIcon({ html: element("span", {}, text), className: `label ${className}`, iconSize: [0, 0], iconAnchor: [0, -dropPx] });
   return L.marker(at, { icon, interactive: false, keyboard: false, ...options });
 }
 
@@ -168,8 +168,8 @@ export class Chart {
       });
       for (const { at, text } of badges) label(at, text, "ranked").addTo(layer);
       const own = place.jobId !== undefined && ownCab(jobIn(scene, place.jobId));
-      if (own) way(own, place, "job", 3.5);
-      label(latLng(place), place.jobId ?? "Caller", "ringed caller").addTo(layer);
+      if (own && scene.jobs.has(place.jobId)) way(own, place, "job", 3.5);
+      label(latLng(place), place.jobId ?? "Caller", "ringed below caller").addTo(layer);
     }
     if (isPlaced(cab?.answer)) {
       const { answer } = cab;
@@ -177,7 +177,8 @@ export class Chart {
       if (answer.pickup) way(answer, pair(answer.pickup), "job", 3.5);
       if (advice?.action === "move") this.#lines([[answer, advice]], "idle", { weight: 3, dashArray: "5 6" }).addTo(layer);
       this.#drawTrip(answer, layer);
-      label(latLng(answer), answer.taxi_id, "ringed", { zIndexOffset: 1000 }).addTo(layer);
+      const side = !place && forecastOf(answer)?.latitude > answer.latitude ? "below" : ""; // Clear of its likely end.
+      label(latLng(answer), answer.taxi_id, `ringed ${side}`, { zIndexOffset: 1000 }).addTo(layer);
     }
   }
 
@@ -193,11 +194,11 @@ export class Chart {
       for (const area of cab.likely_areas) {
         const radius = 8 + 36 * Math.sqrt(area.probability);
         L.circleMarker(latLng(area), { ...disc, radius, stroke: false, fillOpacity: 0.22 }).addTo(layer);
-        label(latLng(area), words.percent(area.probability), "chance", { zIndexOffset: -1000 }).addTo(layer);
+        label(latLng(area), words.percent(area.probability), "chance", { zIndexOffset: -1000, dropPx: radius }).addTo(layer);
       }
     }
     this.#lines([[cab, forecast]], "busy", { dashArray: "6 6" }).addTo(layer);
-    label(latLng(forecast), "", "end").addTo(layer);
+    label(latLng(forecast), "", "end", { zIndexOffset: 2000 }).addTo(layer);
   }
 
   #lines(ways, colourName, style = {}) {

@@ -6,7 +6,7 @@ import { icon, STATES, SYMBOLS, TROUBLES } from "./symbols.js";
 import * as words from "./words.js";
 
 const PROMISED_COVERAGE = 0.8;
-const ACTIONS = { send: "Send", hold: "Hold for", wait: "Wait", sent: "Sent" }; // The most urgent first.
+const ACTIONS = { send: "Send", hold: "Hold for", wait: "Wait", sent: "Sent", hired: "Since hired" }; // The most urgent first.
 
 const span = (className, ...content) => element("span", { className }, ...content);
 const listOf = (...parts) => parts.filter(Boolean).join(" · ");
@@ -27,10 +27,11 @@ export function arrival({ arrival_s, arrival_low_s, arrival_high_s }) {
 
 export function stepParts(step, scene) {
   const action = span(`action ${step.action}`, ACTIONS[step.action]);
-  return [action, step.taxi_id !== null && cabButton(step.taxi_id, scene), arrival(step)];
+  return [action, step.taxi_id !== null && cabButton(step.taxi_id, scene), step.action !== "hired" && arrival(step)];
 }
 
-export function waited({ requested_at, pickup_at }, { scene, timeZone }) {
+export function waited({ action, requested_at, pickup_at }, { scene, timeZone }) {
+  if (action === "hired") return "";
   if (pickup_at != null) return `booked for ${words.nearestMinute(pickup_at, timeZone)}`;
   return requested_at == null ? "" : `waited ${words.age(scene.now - requested_at)}`;
 }
@@ -60,7 +61,7 @@ export function drawKey({ ground: { settings }, outlook }, { cab }, showsDemand,
   const symbol = (kind) => element("li", {}, icon(kind), SYMBOLS[kind].label);
   const [forecast, hasDemand] = [forecastOf(cab?.answer), outlook.demand.length > 0];
   const pickups = words.plural(Math.round(outlook.demand.reduce((sum, row) => sum + row[2], 0)), "pickup");
-  for (const id of ["show-demand", "show-advice"]) byId(id).parentNode.hidden = !hasDemand;
+  byId("layers").hidden = !hasDemand;
   refill(byId("key"), [
     symbol("job"),
     symbol("pickup"),

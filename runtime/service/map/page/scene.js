@@ -22,9 +22,13 @@ export function sceneOf({ now, cabs: fleet }, plan, outlook, isHeld) {
   const cabs = new Map(fleet.map((cab) => [cab.taxi_id, cab]));
   const isLater = isHeld && plan.now > now;
   const steps = isLater ? [] : plan.steps.map((step, place) => ({ ...plan.jobs[place], ...step }));
+  for (const step of steps) {
+    if (step.action === "send" && cabs.get(step.taxi_id)?.prediction) step.action = "hired"; // Since the plan.
+  }
 
   // The jobs on the map. One that a cab has been sent to has the action "sent".
-  const jobs = new Map(now - plan.now > PLAN_LASTS_S ? [] : steps.map((step) => [step.job_id, step]));
+  const waiting = now - plan.now > PLAN_LASTS_S ? [] : steps.filter((step) => step.action !== "hired");
+  const jobs = new Map(waiting.map((step) => [step.job_id, step]));
   for (const { job_id, pickup, taxi_id, arrival_s, arrival_low_s, arrival_high_s } of fleet) {
     if (job_id === null) continue;
     const step = jobs.get(job_id);
