@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
+from unittest.mock import patch
 
 from runtime import InputError
 from runtime.engine import LOOP
@@ -62,6 +63,11 @@ def other_release(checkout: Path) -> ModuleType:
         raise InputError(f"{checkout} is not a checkout of Dropoff: it has no runtime package")
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    shutil.copytree(checkout / "runtime", Path(folder, "other_runtime"))
-    sys.path.append(folder)
-    return importlib.import_module("other_runtime")
+    shutil.copytree(checkout / "runtime", Path(folder, "runtime"))
+    # A compiled loop finds its neighbours by their full names, so ours step aside meanwhile.
+    rest = {name: of for name, of in sys.modules.items() if name.partition(".")[0] != "runtime"}
+    with patch.dict(sys.modules, rest, clear=True), patch("sys.path", [folder, *sys.path]):
+        package = importlib.import_module("runtime")
+        for name in package.__all__:  # They load on first use.
+            getattr(package, name)
+    return package

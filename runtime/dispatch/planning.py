@@ -134,6 +134,9 @@ class _Planner:
         overdue_s = np.maximum(ages_s - _OVERDUE_S, 0)
         # Age makes up for the reluctance to drive, so it counts for more as that does.
         worths_s = _NEW_JOB_WORTH_S + _AGEING * (1 - self._wait_weight) * ages_s + overdue_s
+        if self._jobs.choices and len(reach.taxi_ids):
+            # The fewer cabs may take a job, the longer it would wait for another.
+            worths_s += _NEW_JOB_WORTH_S * (1 - reach.is_allowed.mean(axis=0, dtype=np.float32))
         send_s = np.maximum(worths_s - reach.from_idle_s, 0, dtype=np.float32)
 
         hold_worths_s = worths_s - _HOLD_AGEING * ages_s - overdue_s

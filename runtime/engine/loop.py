@@ -1,7 +1,7 @@
 """The one path from a trip to the graph's inputs, and from its outputs to an answer.
 
-docs/model-file.md has the rules. This is plain Python, which Cython compiles with the C types in
-loop.pxd. It leaves every index checked, so no input can make it read out of bounds.
+This is plain Python, which Cython compiles with the C types in loop.pxd. It leaves every index
+checked, so no input can make it read out of bounds.
 """
 
 from collections.abc import Iterable, Mapping
@@ -66,7 +66,8 @@ class Trace:
     def read(self, trip: Trip) -> None:
         points, start, times = trip.points, trip.start_time, trip.times
         self._read_points(() if points is None else points)
-        self.start_s = start if type(start) is float else as_time(start)
+        if start is not None:
+            self.start_s = start if type(start) is float else as_time(start)
         if times is not None:
             self._read_times(times)
         if trip.destination is not None:

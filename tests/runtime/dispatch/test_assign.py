@@ -408,3 +408,14 @@ def test_any_plan_is_sound_and_repeatable(forecast, busy, idle, wanted):
             assert step.taxi_id[0] == {"send": "i", "hold": "b"}[step.action]
             assert each.allowed is None or step.taxi_id in each.allowed
             assert 0 <= step.arrival_low_s <= step.arrival_s <= step.arrival_high_s < math.inf
+
+
+@pytest.mark.parametrize("south_km", [1, 2, 3.5])
+def test_the_only_cab_for_one_job_is_not_given_to_a_job_that_another_can_take(porto, south_km):
+    idle = {"ramp": (-8.61, 41.151), "other": (-8.61, 41.18)}
+    jobs = [
+        Job("ordinary", latitude=41.15, longitude=-8.61),
+        Job("wheelchair", latitude=41.15 - south_km / 111, longitude=-8.61, allowed=["ramp"]),
+    ]
+    steps = porto.forecast([], idle=idle).assign(jobs)
+    assert [step.taxi_id for step in steps] == ["other", "ramp"]
