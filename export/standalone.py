@@ -1,6 +1,6 @@
 """Wrap a model in a graph that does a host's work too: a raw trace in, degrees and seconds out.
 
-The steps are those of "From a trip to the inputs" in docs/model-file.md. A graph cannot stop
+The steps are those of runtime/engine/loop.py, which tests hold it to. A graph cannot stop
 early, so a bad trace is swapped for a harmless one, and its answer for NaN.
 """
 

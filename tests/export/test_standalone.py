@@ -150,7 +150,7 @@ def test_its_interface_is_the_documented_one():
     assert [of.name for of in model.graph.output] == [*NUMBERS, "status"]
     assert {node.domain for node in model.graph.node} == {"", "ai.onnx.ml"}
     page = (ROOT / "docs" / "edge.md").read_text("utf-8")
-    assert all(f"| {code} | `{name}` |" in page for code, name in enumerate(standalone.STATUSES))
+    assert all(f"{code} `{name}`" in page for code, name in enumerate(standalone.STATUSES))
 
 
 @pytest.mark.parametrize("source", [RELEASE / "paper.onnx", RELEASE / "map-squares"])

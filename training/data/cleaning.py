@@ -1,6 +1,6 @@
 """Drop the trips whose destination or duration cannot be trusted.
 
-A jump that later fixes bear out stays: live traces have them too, and the network should cope.
+A jump that later fixes confirm stays: live traces have them too, and the network should cope.
 """
 
 from collections import Counter
