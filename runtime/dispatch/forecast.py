@@ -207,8 +207,7 @@ class Forecast:
         if self._outlook is None:
             raise ModelError(
                 "advise needs a model that has learnt the demand, from trips with start times. "
-                "Upgrade it with `dropoff train TRIPS --init OLD_RUN --out NEW_RUN`, then export "
-                "NEW_RUN; without OLD_RUN, train afresh"
+                "Add it with `dropoff export MODEL --refit --trips TRIPS -o NEW`, or train afresh"
             )
         cabs, drives = self._cabs.prospects, self._drives(travel_times)
         return advise(cabs, self._outlook, stands, previous, drives, _empty_weight(empty_weight))

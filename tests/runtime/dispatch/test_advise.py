@@ -193,5 +193,5 @@ def test_a_model_with_no_demand_says_how_to_get_one(format_1):
     older = with_demand(None)
     assert np.isnan(older.forecast([]).supply(zones_around(bar=BAR), within_s=60).pickups).all()
     for predictor in older, format_1:
-        with pytest.raises(ModelError, match=r"dropoff train .* --init"):
+        with pytest.raises(ModelError, match="dropoff export MODEL --refit"):
             predictor.forecast([]).advise()

@@ -26,7 +26,7 @@ TERMS = (
 METHOD = (
     f"Every rule pairs jobs with cabs every {PLAN_EVERY_S} s, and Dropoff advises idle cabs every "
     f"{ADVISE_EVERY_S} s. The rivals pair all waiting jobs together, and their settings are tuned "
-    "on other days. Dropoff's are not tuned.",
+    "on other days. Dropoff's are not tuned on your trips.",
     "An empty drive takes as long as a like stretch of one of your trips did. No rule knows that.",
     "Every cab works all day and takes every job.",
     "Every trip is a call for a cab at once: there are no hails, bookings or cancellations. Demand "
@@ -71,6 +71,7 @@ def verdict(figures: Figures) -> tuple[str, list[str]]:
         f"{'saves' if of['mean'] < 0 else 'adds'} {_round(abs(of['mean']) * scale)} {unit}"
         for of, scale, unit in daily
     )
+    saved = saved.replace(f"and {saved.split()[0]}", "and")  # One verb may serve both.
     ranges = " and ".join(
         "{} to {} {}".format(*(_round(-x * scale) for x in of["interval"][::-1]), unit)
         for of, scale, unit in daily
@@ -79,8 +80,8 @@ def verdict(figures: Figures) -> tuple[str, list[str]]:
     is_gain = gap["score_s"]["mean"] < 0
     return "saves" if is_gain else "costs", [
         f"With your {cabs}, Dropoff {saved} a day, against {rival}.",
-        f"Over {days} replayed days of {jobs:,.0f} jobs, the saving is 95% sure to be {ranges}. "
-        f"A customer waits {ours['wait_s'] / 60:.1f} minutes in place of "
+        f"Over {days} replayed days of {jobs:,.0f} jobs each, the saving is 95% sure to be "
+        f"{ranges}. A customer waits {ours['wait_s'] / 60:.1f} minutes in place of "
         f"{theirs['wait_s'] / 60:.1f}, and {ours['lost_share'] * jobs:,.1f} jobs a day get no cab "
         f"in place of {theirs['lost_share'] * jobs:,.1f}.",
         _against_queues(fleet, days),
