@@ -9,7 +9,9 @@ doubts     signs that a cab is not doing what its events say
 report     all that one cab's log says at an instant
 table      every cab's state and prediction, kept from one query to the next
 cabs       each cab as a host sees it, with its arrival at a pickup
-outcomes   ended trips and pickups, and how the model did on them
+outcomes   ended trips and pickups, and the fleet's figures
+scores     how a model did on ended trips, and whether to retrain it
+outbox     finished trips, for a host that takes them
 snapshot   the stored form
 fleet      the public class
 """

@@ -146,7 +146,7 @@ def main(
         zones = Zones(outlines) if outlines else None
         if zones:
             predictor.forecast([]).probability_in(zones)  # Fail now, not at the first request.
-        stands = read_stands(stands_file) if stands_file else None
+        stands = read_stands(stands_file) if stands_file else town.stands() if town else None
         if stands:
             checked_stands(stands, predictor.info.area)
         server.start_log()

@@ -164,8 +164,11 @@ def advise(body: Narrow[requests.AdviseRequest], request: Request) -> Json:
     sidecar, now_s = _sidecar(request), _now_s(body.get("now"))
     forecast, settings = sidecar.intake.fleet.forecast(now=now_s), _given(body, "empty_weight")
     advice, times_used = sidecar.roads.ask(
-        lambda roads: forecast.advise(stands=sidecar.stands, travel_times=roads, **settings)
+        lambda roads: forecast.advise(
+            stands=sidecar.stands, previous=sidecar.latest_advice, travel_times=roads, **settings
+        )
     )
+    sidecar.latest_advice = advice
     return _reply(sidecar, now=now_s, advice=advice, **times_used)
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .. import FleetStats, Job, ModelError, Predictor
+from .. import Advice, FleetStats, Job, ModelError, Predictor
 from ..dispatch.zones import Zones
 from ..engine.same_city import check_successor
 from ..predictor import model_of
@@ -31,6 +31,7 @@ class Sidecar:
     archive: Archive | None = None
     shadow: Shadow | None = None
     latest_plan: PlanReply = field(default_factory=lambda: PlanReply(now=None, jobs=[], steps=[]))
+    latest_advice: list[Advice] = field(default_factory=list)  # Keeps the next steady.
     reload_failed: bool = False
     # Plans take turns on a thread of their own, and so hold up no other query.
     planner: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))

@@ -111,7 +111,7 @@ def map_routes(sidecar: Sidecar, options: MapOptions) -> APIRouter:
             forecast = sidecar.intake.fleet.forecast(now=now_s)
             demand = expected_pickups(forecast, _DEMAND_WITHIN_S).round(5).tolist()
             # By the model's times: an open map must not overload the router that plans need.
-            advice = forecast.advise(stands=sidecar.stands)
+            advice = forecast.advise(stands=sidecar.stands, previous=sidecar.latest_advice)
         return Json({"within_s": _DEMAND_WITHIN_S, "demand": demand, "advice": advice})
 
     return router

@@ -446,6 +446,7 @@ def test_the_demo_is_labelled_and_tiles_come_from_where_they_were_asked(screen):
             expect(tab.locator(".leaflet-tile-loaded").first).to_be_attached()
             expect(tab.locator(".leaflet-control-attribution")).to_have_text(MARKUP)
             expect(tab.locator(".label.zone")).to_contain_text(["Baixa"])
+            assert "Trindade" in demo.ask("/v1/map")["stands"]
             demo.process.terminate()
             assert demo.process.wait(120) == 0
             assert "missed a step" not in demo.log
