@@ -1,7 +1,7 @@
 """What a plan costs, and how near its pairing comes to the best there is.
 
 The cabs are real cases, a fifth of them idle. The jobs are other cases' pickups, or else a crowd
-at the stadium. What a plan is worth comes from `python -m training.simulate`.
+at the stadium. What a plan is worth comes from `dropoff simulate`.
 """
 
 import sys

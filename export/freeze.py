@@ -34,9 +34,7 @@ def export(state: Checkpoint, path: Path) -> float:
 def proven(state: Checkpoint) -> tuple[bytes, float]:
     """A finished run's graph, and its largest gap from PyTorch in metres."""
     if not state.finished:
-        raise ModelError(
-            "the run is unfinished: go on with it by python -m training.train --resume"
-        )
+        raise ModelError("the run is unfinished: go on with it by dropoff train --resume")
     graph = freeze(state)
     return graph, require_agreement(graph, state.network)
 

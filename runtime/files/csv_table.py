@@ -127,4 +127,8 @@ def _quoted(lines: list[str], blocks: Iterator[list[str]], layout: Layout) -> It
         cells = next(_split(feed(record := [due.popleft()]), layout.separator))
         is_open = len(record) > 1 and not (record[-1] and len(cells) == layout.width)
         due.extendleft(filter(None, reversed(record[1:])) if is_open else ())
-        yield "a quote is never closed" if is_open else cells
+        if not is_open and record[0].startswith('"') and any(cells[layout.width :]):
+            # Its writer quotes text, so no stray separator explains this. R's row names would.
+            yield f"the row has {len(cells)} cells, the header {layout.width}: name every column"
+        else:
+            yield "a quote is never closed" if is_open else cells

@@ -39,6 +39,7 @@ _OTHER_KINDS = {
     rb"\0\0'\n": f"it is a shapefile: {_TO_GEOJSON}",
     rb"PK\x03\x04": "it is a zip archive: give it a name that ends in .zip",
     rb"\x1f\x8b": "it is packed with gzip: give it a name that ends in .gz",
+    rb"\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|7z\xbc\xaf": "it is packed, but not as .gz or .zip",
     rb"PAR1\x15": "it is Parquet: give it a name that ends in .parquet",
 }
 

@@ -48,7 +48,7 @@ class CabLog:
 
     NOTES = (
         *("heard_s", "trimmed_s", "live_s", "said_s", "said_earliest_s", "untrimmed"),
-        *("fast_clock", "late_by_s"),
+        *("fast_clock", "late_by_s", "back_s"),
     )
     __slots__ = (*NOTES, "_history", "marks", "name", "origin", "track")
 
@@ -62,6 +62,7 @@ class CabLog:
         self.untrimmed = 0
         self.fast_clock: tuple[float, float] | None = None  # When last seen, and by how much.
         self.late_by_s = 0.0
+        self.back_s = 0.0  # When its fixes last took up again after a gap.
         self._history: History | None = None
 
     def add_mark(self, mark: Mark, detail: Any) -> None:
@@ -83,10 +84,12 @@ class CabLog:
             track.insert(time_s, point, flag, area)
             self._history = None
             return
+        if (gap_s := time_s - times[-1]) > rules.stale_after_s:
+            self.back_s = time_s
         # Most fixes are no step, and come after the last one: the history still holds.
         if self._history and (
             (flag and flag != track.flags[-1])
-            or time_s - times[-1] > rules.expire_after_s
+            or gap_s > rules.expire_after_s
             or time_s < self._history.open_until_s
         ):
             self._history = None

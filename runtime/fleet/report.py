@@ -28,7 +28,7 @@ FACTS = np.dtype(
     [
         ("since_s", "f8"),  # The report holds from here until just before `until_s`.
         ("until_s", "f8"),
-        ("first_s", "f8"),  # How far back the log goes.
+        ("first_s", "f8"),  # How far back its fixes go, with no gap.
         ("marked_s", "f8"),
         ("fix_s", "f8"),
         ("longitude", "f8"),
@@ -100,7 +100,7 @@ class Reporter:
         facts = (
             since_s,
             until_s,
-            times[0] if stop else since_s,
+            (log.back_s if times[0] < log.back_s <= now_s else times[0]) if stop else since_s,
             duty.marked_s,
             fix_s,
             longitude,

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 import click
 
 from ..commands import cli
-from ..core.errors import DropoffError, InputError
+from ..core.errors import DropoffError, InputError, ModelError
 from ..engine.same_city import place_text
 from ..osrm import Osrm
 from ..predictor import BUNDLED_MODEL, Predictor, model_of
@@ -167,7 +167,10 @@ def main(
         traccar = Traccar(traccar_id, traccar_meter)
         sidecar = Sidecar(model, predictor, intake, zones, stands, roads, traccar, archive)
         if shadow:
-            sidecar.take_shadow(shadow)
+            try:
+                sidecar.take_shadow(shadow)
+            except ModelError as error:
+                raise InputError(f"--shadow {shadow} could not take over: {error}") from None
         app = application(sidecar, token, map_options)
         if archive:
             stack.enter_context(archive.following(intake.fleet))

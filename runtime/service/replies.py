@@ -37,7 +37,7 @@ def problem(status: int, message: str, headers: Mapping[str, str] | None = None)
 @_documented
 class Warned(TypedDict, total=False):
     warning: str
-    """Only while most recent fixes are outside the model's area, or Traccar's meter is missing."""
+    """Only while the feed is of another area, Traccar's meter is missing or the archive fails."""
 
 
 class Health(Warned):

@@ -39,7 +39,10 @@ class Sidecar:
     @property
     def warning(self) -> Warned:
         """What every reply about the fleet must add."""
-        text = "; ".join(filter(None, [self.intake.area_watch.warning, self.traccar.warning]))
+        texts = [self.intake.area_watch.warning, self.traccar.warning]
+        if self.archive and self.archive.has_failed:
+            texts.append("the archive cannot be written: finished trips wait in memory")
+        text = "; ".join(filter(None, texts))
         return {"warning": text} if text else {}
 
     def stats(self, now_s: float) -> FleetStats:
@@ -77,6 +80,8 @@ class Sidecar:
             raise ModelError(fault)
         if model_of(self.predictor).takes_destinations:
             model_of(candidate).require_destinations("taking over from this model")
+        if self.latest_advice:
+            candidate.forecast([]).advise(stands=self.stands)
         if self.zones:
             candidate.forecast([]).probability_in(self.zones)
 

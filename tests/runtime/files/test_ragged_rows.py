@@ -124,3 +124,11 @@ def test_no_unquoted_text_makes_a_false_fix(tmp_path_factory, header, separator,
     assert list(cabs) == ["7"]
     skipped = len(texts) - len(cabs["7"])
     assert f"{skipped} of" in notes if skipped else not notes
+
+
+def test_rs_row_names_are_not_taken_for_taxi_ids(tmp_path):
+    rows = [f'"{n}","cab7","Ana",{1408039037 + 15 * n},1,50.00{n},10.001' for n in range(1, 5)]
+    (path := tmp_path / "log.csv").write_text(
+        "\n".join(['"taxi_id","driver","time","occupied","lat","lon"', *rows])
+    )
+    predict(path).assert_refused("7 cells", "name every column")

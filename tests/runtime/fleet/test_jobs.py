@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from runtime import Fleet, InputError, Job
+from runtime.dispatch.forecast import expected_pickups
 from runtime.osrm import OffTheMapError, OsrmError
 
 from .driving import HERE, START, drive, east, offered, send
@@ -235,3 +236,19 @@ def test_one_pickup_off_the_routers_map_changes_no_other_cabs_time(tiny):
     off, on = fleet.cabs(now=START)
     assert (on.arrival_s, on.message) == (pytest.approx(300), None)
     assert (off.arrival_s > 0, off.message) == (True, "off its map: the time is the model's")
+
+
+def test_an_outage_of_the_feed_is_not_taken_for_a_lull_in_demand(porto):
+    def busy_quarter(fleet, start):
+        for second in range(0, 900, 30):
+            for cab in range(20):
+                is_hired = (second // 30 + cab) % 10 < 6
+                place = {"latitude": 41.15, "longitude": -8.61 + 0.001 * (second // 30 % 10)}
+                fleet.fix(cab, time=start + second, occupied=is_hired, **place)
+        return expected_pickups(fleet.forecast(now=start + second), 900)[:, 2].sum()
+
+    resumed = Fleet(porto)
+    busy_quarter(resumed, START)
+    fresh = busy_quarter(Fleet(porto), START + 7200)
+    assert busy_quarter(resumed, START + 7200) == pytest.approx(fresh, rel=0.05)
+    assert fresh > 40
