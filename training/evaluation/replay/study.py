@@ -26,7 +26,7 @@ from .traffic import Traffic
 
 NEAREST, QUEUE = RIVALS = "nearest_stand", "queue_rule"
 DEMAND, DRIVES, DROPOFF = "demand", "demand_and_drives", "dropoff"
-CAPS_S, QUEUE_WEIGHTS = (250, 400, 650, 1100), (0.03, 0.06, 0.1, 0.16, 0.25)
+CAPS_S, QUEUE_WEIGHTS = (250, 400, 650, 1100), (0.012, 0.03, 0.06, 0.1, 0.16, 0.25)
 KM_PRICE_S = 180
 LOST_PRICE_S = 3600  # Only in tuning, where losing the far jobs would otherwise pay.
 LEAST_DAYS, _MOST_DAYS = 4, 365
