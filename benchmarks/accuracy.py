@@ -16,13 +16,13 @@ from benchmarks import common, inputs, peers
 from benchmarks.fingerprint import fingerprint
 from runtime import Predictor
 from runtime.commands import cli
+from runtime.commands.whole_file import whole_file
 from runtime.core.arrays import Floats
 from runtime.core.geo import haversine_km
 from runtime.engine.loop import encoded
 from runtime.engine.spec import INPUTS, Spec
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
-from runtime.files.whole_file import whole_file
 from runtime.predictor import model_of
 from training.data import dataset
 from training.data.cases import Cases, cut

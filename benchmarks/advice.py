@@ -1,7 +1,7 @@
 """How well the pickups are foreseen, and what advice to idle cabs costs.
 
 The demand is learnt from the training days. It is scored on each hour of the test days that has a
-training day a week before. What advice is worth comes from `python -m training.simulate`.
+training day a week before. What advice is worth comes from `dropoff simulate`.
 """
 
 import sys

@@ -6,11 +6,11 @@ import click
 
 from runtime import Trips
 from runtime.commands import cli, reader_flags
+from runtime.commands.whole_file import refuse_to_overwrite, whole_file
 from runtime.core.trips import concatenate
 from runtime.engine.model import Model
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
-from runtime.files.whole_file import refuse_to_overwrite, whole_file
 
 
 @click.command()

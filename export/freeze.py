@@ -9,9 +9,9 @@ import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 
+from runtime.commands.whole_file import whole_file
 from runtime.core.errors import ModelError
 from runtime.engine import spec
-from runtime.files.whole_file import whole_file
 from training.fitting.checkpoint import Checkpoint
 from training.model.network import Network
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from runtime import InputError, Predictor, Trips
 from runtime.commands import cli, reader_flags
+from runtime.commands.stands import read_stands
 from runtime.core.trips import concatenate
 from runtime.dispatch.advice import checked_stands
 from runtime.dispatch.planning import EMPTY_WEIGHT
@@ -19,7 +20,6 @@ from runtime.engine.demand import Demand
 from runtime.engine.spec import Spec
 from runtime.files.options import ReadOptions
 from runtime.files.reader import Reader
-from runtime.files.stands import read_stands
 from runtime.predictor import model_of
 
 from .evaluation.notes import Notes

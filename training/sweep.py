@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from runtime.commands import cli, reader_flags
+from runtime.commands.whole_file import refuse_to_overwrite, whole_file
 from runtime.core.errors import InputError
 from runtime.engine.session import DEVICES
 from runtime.files.options import ReadOptions
-from runtime.files.whole_file import refuse_to_overwrite, whole_file
 
 from .data.describe import describe
 from .data.reading import read

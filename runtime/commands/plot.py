@@ -14,8 +14,8 @@ from ..core.predictions import Prediction, Predictions, points_of
 from ..core.status import STALE
 from ..core.trips import Trips, concatenate
 from ..engine.screening import screen
-from ..files.whole_file import whole_file
 from ..predictor import Predictor, model_of
+from .whole_file import whole_file
 
 MAX_PANELS = 12
 _INK, _CITY, _CLOUD, _ANSWER = "#14213d", "#d5d9df", "#f2711c", "#b3123c"

@@ -18,11 +18,11 @@ from ..core.trips import Trips
 from ..engine.session import DEVICES
 from ..files.options import ReadOptions
 from ..files.reader import Reader
-from ..files.whole_file import refuse_to_overwrite, whole_file
 from ..predictor import BUNDLED_MODEL, Predictor
 from . import cli, reader_flags
 from .answering import answer, suggest_order
 from .co_process import CoProcess
+from .whole_file import refuse_to_overwrite, whole_file
 from .writers import WRITERS, Batch
 
 

@@ -4,8 +4,8 @@ One assignment pairs the jobs with all the cabs. A pair gains what the job is wo
 costs to serve. A busy cab is an option, not a promise: each of its futures that would lose counts
 as nothing, because the job would then be given another cab.
 
-Costs are in seconds of empty driving. The constants were tuned in the replay on Porto's training
-days, and docs/dispatch.md says what else was tried.
+Committing a job to a busy cab would double the wait at the peak, as the time left has a long tail.
+Costs are in seconds of empty driving, and the constants were tuned on Porto's training days.
 """
 
 import math

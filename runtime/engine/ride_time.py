@@ -17,10 +17,6 @@ class LogLogistic(NamedTuple):
     median_s: Floats
     scale: Floats
 
-    def quantile_s(self, level: float) -> Floats:
-        seconds: Floats = self.median_s * (level / (1 - level)) ** self.scale
-        return seconds
-
     def log_odds(self, seconds: Floats) -> Floats:
         """Of being over by then."""
         log_odds: Floats = np.log(np.maximum(seconds, _EARLIEST_S) / self.median_s) / self.scale

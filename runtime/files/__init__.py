@@ -1,1 +1,1 @@
-"""Readers and writers of trips and answers. They need `core` alone."""
+"""Readers of trips, in every form that fleets keep them."""

@@ -112,9 +112,9 @@ def main(
     # Imported here, so that --help works without the extra and its absence is one line.
     from platformdirs import user_state_path
 
+    from ..commands.stands import read_stands
     from ..dispatch.advice import checked_stands
     from ..dispatch.zones import Zones
-    from ..files.stands import read_stands
     from . import server
     from .app import application
     from .archive import Archive

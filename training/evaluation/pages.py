@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from runtime.files.whole_file import whole_file
+from runtime.commands.whole_file import whole_file
 
 
 def as_base64(figure: Figure) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
+from runtime.commands.whole_file import whole_file
 from runtime.core.errors import InputError, ModelError
 from runtime.engine.spec import Spec
-from runtime.files.whole_file import whole_file
 
 from ..model.network import Network
 from ..recipes import Recipe

@@ -59,4 +59,4 @@ def test_a_ride_time_worked_by_hand():
     terms[0, -4:] = 1, 0, 0, 2  # At the reach of 3 km: in step with distance, and slow northwards.
     ride = ride_time(terms, np.array([[1.0, 1.0]]), np.array([[1.0, 1.0], [4.0, 5.0]]))
     assert ride.median_s[0] == pytest.approx([100 * 3, 100 * 8 * np.e])
-    assert ride.quantile_s(0.9)[0] == pytest.approx(3 * ride.median_s[0])
+    assert ride.log_odds(3 * ride.median_s)[0] == pytest.approx([np.log(0.9 / 0.1)] * 2)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from runtime import InputError
-from runtime.files.stands import read_stands
+from runtime.commands.stands import read_stands
 
 STANDS = {"São Bento": (-8.61, 41.145), "2": (-8.6, 41.15)}
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from runtime import Predictor
+from runtime.commands.stands import read_stands
 from runtime.engine.spec import METADATA_KEY
-from runtime.files.stands import read_stands
 from runtime.predictor import BUNDLED_MODEL, model_of
 
 from ...helpers import FORMAT_1_MODEL

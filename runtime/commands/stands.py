@@ -8,10 +8,10 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.geo import GLOBE
 from ..core.ids import id_text
-from .cells import numbers
-from .columns import Samples, field_named, plain
-from .geometry import positions
-from .tables import open_table
+from ..files.cells import numbers
+from ..files.columns import Samples, field_named, plain
+from ..files.geometry import positions
+from ..files.tables import open_table
 
 _NAMES = ("name", "standname", "stand", "standid", "id")
 _MAX_ROWS = 10_000  # More is some other kind of file.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from ..core.errors import InputError
-from .unpack import Source, files_in
+from ..files.unpack import Source, files_in
 
 
 @contextmanager
