@@ -5,6 +5,9 @@ PREFIXES := 24000000
 CREDIT := Trained on Moreira-Matias, Ferreira and Mendes-Moreira, Taxi Service Trajectory - \
 Prediction Challenge, ECML PKDD 2015, UCI Machine Learning Repository, data set 339, CC BY 4.0.
 
+# The tests start hundreds of interpreters, which should not each compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 LOOP := setup.py runtime/engine/loop.py runtime/engine/loop.pxd
 
 .PHONY: build test-uncompiled fuzz demo serve test dev lint browser test-hosts test-client test-oldest test-gpu-wheel model
@@ -68,12 +71,12 @@ examples/browser/node_modules: examples/browser/package-lock.json
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge "onnxruntime-cpp=*=*cpu"
 
 # The runtime's tests, on the oldest libraries that pyproject.toml admits.
-test-oldest:
-	$(call test_runtime_on,oldest,onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 msgspec==0.19.0 polyline==2.0.0 shapely==2.1.0,.)
+test-oldest: .venv-oldest/.done
+	.venv-oldest/bin/python -m pytest -q -p no:cacheprovider tests/runtime
 
 # The GPU build runs without NVIDIA's libraries, and must then fall back or fail cleanly.
-test-gpu-wheel:
-	$(call test_runtime_on,gpu,onnxruntime-gpu click duckdb msgspec polyline shapely,engine commands)
+test-gpu-wheel: .venv-gpu/.done
+	.venv-gpu/bin/python -m pytest -q -p no:cacheprovider tests/runtime/engine tests/runtime/commands
 
 # Rebuilds the bundled model and its reference vectors. The bits depend on the CPU and the threads.
 # A stopped run goes on, but only with the same code and data, after which its folder is named.
@@ -100,8 +103,10 @@ $(BIN)/python:
 	$(BIN)/pip install --editable ".[dev]"
 	touch $@
 
-define test_runtime_on
-	$(PYTHON) -m venv .venv-$(1)
-	.venv-$(1)/bin/pip install --quiet --no-compile $(2) tzdata pytest hypothesis
-	.venv-$(1)/bin/python -m pytest -q -p no:cacheprovider $(addprefix tests/runtime/,$(3))
-endef
+LIBRARIES_oldest := onnxruntime==1.20.0 numpy==1.26.0 click==8.2.1 duckdb==1.1.0 msgspec==0.19.0 polyline==2.0.0 shapely==2.1.0
+LIBRARIES_gpu := onnxruntime-gpu click duckdb msgspec polyline shapely
+
+.venv-%/.done: Makefile
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile $(LIBRARIES_$*) tzdata pytest hypothesis
+	touch $@

@@ -23,7 +23,11 @@ def folder(tmp_path, monkeypatch):
     for name in ("examples", "runtime"):
         (tmp_path / name).symlink_to(ROOT / name)
     (tmp_path / "city.onnx").write_bytes(TINY_MODEL.read_bytes())
-    later = city.simulate(870, 1, first_start=city.FIRST_START + 30 * 86_400)
+    later = city.simulate(120, 1)
+    for row, trip in enumerate(
+        later
+    ):  # A quarter of an hour on each of six days is quick to replay.
+        trip.start_time = city.FIRST_START + (30 + row // 20) * 86_400 + 45 * (row % 20)
     city.write_rows(tmp_path / "log.csv", city.fix_rows(city.simulate(150)))
     city.write_rows(tmp_path / "later.csv", city.fix_rows(later))
     monkeypatch.chdir(tmp_path)

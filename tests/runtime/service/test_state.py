@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+from runtime import Fleet
 from runtime.predictor import BUNDLED_MODEL
 
 from ...helpers import ROOT, TINY_MODEL, command
@@ -53,7 +54,7 @@ def size_bytes(state):
     return sum(path.stat().st_size for path in state.parent.glob(f"{state.name}*"))
 
 
-def test_kill_at_random_moments_loses_no_acknowledged_event(state):
+def test_kill_at_random_moments_loses_no_acknowledged_event(state, porto):
     """Each event names a new cab, at length, so that snapshots fall due among the kills."""
     chance, numbers, acknowledged = random.Random(0), itertools.count(), set()
 
@@ -82,7 +83,8 @@ def test_kill_at_random_moments_loses_no_acknowledged_event(state):
         assert len(acknowledged) > 15_000
         assert acknowledged <= taxi_ids(service)
     with closing(sqlite3.connect(state)) as database:
-        assert database.execute("SELECT count(*) FROM snapshot").fetchone() == (1,)
+        parts = [data for (data,) in database.execute("SELECT data FROM snapshot ORDER BY part")]
+    assert acknowledged <= Fleet.restore(b"".join(parts), porto).states(now=START).keys()
 
 
 def test_each_port_keeps_its_fleet_with_no_option(tmp_path):
