@@ -1,6 +1,5 @@
 """Round the loop of docs/own-fleet.md, in a city whose destinations change half way."""
 
-import shutil
 import signal
 import sys
 
@@ -19,7 +18,10 @@ NEW_PLACES_KM = np.roll(city.PLACES_KM, 5, axis=0)
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals")
 def test_archive_refresh_compare_switch_and_switch_back(tmp_path):
     folder, run = tmp_path / "trips", tmp_path / "run"
-    model, candidate = (shutil.copy(TINY_MODEL, tmp_path / name) for name in ("a.onnx", "b.onnx"))
+    first_run, links = TINY_MODEL.parent, (tmp_path / "serving", tmp_path / "candidate")
+    model, candidate = (link / TINY_MODEL.name for link in links)
+    for link in links:
+        link.symlink_to(first_run)
     options = "--model", model, "--shadow", candidate, "--archive", folder, "--archive-callers"
     options += "--state", tmp_path / "fleet.db"
     now = city.FIRST_START + 30 * 86_400
@@ -30,7 +32,9 @@ def test_archive_refresh_compare_switch_and_switch_back(tmp_path):
         now += 600 * count + 1200 * bool(count)
         return service.ask(f"/v1/stats?now={now}")
 
-    def reload():
+    def relink(link, target):
+        link.unlink()
+        link.symlink_to(target)
         logged = len(service.log)
         service.process.send_signal(signal.SIGHUP)
         service.wait_for("now serving", logged)
@@ -45,16 +49,17 @@ def test_archive_refresh_compare_switch_and_switch_back(tmp_path):
 
     with Service(*options) as service:
         days = sorted(folder.glob("trips-*"))[-2:]
-        refresh = "--init", TINY_MODEL.parent, "--out", run, "--prefixes", 150_000
+        refresh = "--init", links[0], "--out", run, "--prefixes", 150_000
+        newer = run / TINY_MODEL.name
         for step in (
             ("training.train", folder, *refresh),
-            ("export", run, "-o", candidate),
-            ("training.evaluate", candidate, *days),
-            ("training.simulate", candidate, *days, "--cabs", 5, "--workers", 1),
+            ("export", run, "-o", newer),
+            ("training.evaluate", newer, *days),
+            ("training.simulate", newer, *days, "--cabs", 5, "--workers", 1),
         ):
             result = command(*step)
             assert result.code == 0, result.err
-        service.wait_for("in the shadow", reload())
+        service.wait_for("in the shadow", relink(links[1], run))
         assert stats_after(0)["shadow"]["verdict"] == "too_few_trips"  # It has learnt the rest.
 
         stats = stats_after(300)
@@ -62,9 +67,8 @@ def test_archive_refresh_compare_switch_and_switch_back(tmp_path):
         assert (stats["model_state"], shadow["verdict"]) == ("retrain", "better")
         assert shadow["difference_low_m"] < shadow["difference_m"] < shadow["difference_high_m"] < 0
 
-        for source, state in ((candidate, "fine"), (TINY_MODEL, "retrain")):
-            shutil.copy(source, model)
-            reload()
+        for source, state in ((run, "fine"), (first_run, "retrain")):
+            relink(links[0], source)
             stats = stats_after(50)
             assert stats["model_state"] == state
             assert (stats["model"]["id"] == shadow["model_id"]) == (state == "fine")
