@@ -77,7 +77,7 @@ class Jobs:
             raise InputError("expected a list of Job objects")
         if len(given) > MAX_JOBS:
             raise InputError(f"at most {MAX_JOBS:,} jobs can be planned at once")
-        self._area, self._reach, self._now_s = area, area.grown(WILD_BEYOND_KM), now_s
+        self._area, self._now_s = area, now_s
         self.ids = [id_text(job.job_id) if isinstance(job, Job) else None for job in given]
         self.faults: dict[int, str] = {}
         self.rows: list[int] = []
@@ -109,14 +109,7 @@ class Jobs:
     def _checked(self, job: Job) -> _Checked:
         if not isinstance(job, Job):
             raise InputError(f"expected a Job, not {job!r:.40}")
-        pickup = position(longitude=job.longitude, latitude=job.latitude)
-        if not self._area.holds_one(pickup):
-            if self._area.holds_one(pickup[::-1]):
-                raise InputError(SWAPPED.format(*pickup))
-            if not self._reach.holds_one(pickup):
-                raise InputError(
-                    f"the pickup is over {WILD_BEYOND_KM:.0f} km from the model's area"
-                )
+        pickup = checked_pickup(self._area, longitude=job.longitude, latitude=job.latitude)
         known = *pickup, _priority(job.priority)
         requested_s, pickup_s = unix_seconds(job.requested_at), unix_seconds(job.pickup_at)
         if self._now_s is None:
@@ -140,6 +133,16 @@ class Choice(NamedTuple):
         if allowed is None:
             return cls(barred, are_only=False) if barred else None
         return cls(_taxi_ids("allowed", allowed) - barred, are_only=True)
+
+
+def checked_pickup(area: Area, *, longitude: float, latitude: float) -> tuple[float, float]:
+    pickup = position(longitude=longitude, latitude=latitude)
+    if not area.holds_one(pickup):
+        if area.holds_one(pickup[::-1]):
+            raise InputError(SWAPPED.format(*pickup))
+        if not area.grown(WILD_BEYOND_KM).holds_one(pickup):
+            raise InputError(f"the pickup is over {WILD_BEYOND_KM:.0f} km from the model's area")
+    return pickup
 
 
 def allow(choices: Mapping[int, Choice], taxi_ids: Objects, jobs: int) -> Bools:

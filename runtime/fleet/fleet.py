@@ -20,8 +20,9 @@ from ..core.ids import Id, id_text
 from ..core.predictions import Predictions
 from ..core.status import BadTripError
 from ..core.trips import Trip
-from ..dispatch.drives import TravelTimes, refuse_swapped
+from ..dispatch.drives import TravelTimes
 from ..dispatch.forecast import Forecast
+from ..dispatch.jobs import checked_pickup
 from ..engine.loop import Trace
 from ..engine.model import Model
 from ..predictor import Predictor, model_of
@@ -219,8 +220,8 @@ class Fleet:
     ) -> None:
         """The cab has this job in place of any other, until its next trip starts."""
         with self._event():
-            point = position(longitude=longitude, latitude=latitude)
-            refuse_swapped(np.array([point]), self._predictor.info.area)
+            area = self._predictor.info.area
+            point = checked_pickup(area, longitude=longitude, latitude=latitude)
             self._mark(taxi_id, time, duty.SENT, _name(job_id, "job"), point)
 
     def released(self, taxi_id: Id, *, time: Instant, job_id: Id) -> None:

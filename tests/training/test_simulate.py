@@ -76,6 +76,7 @@ def week(tmp_path_factory):
         write(folder / "a & b.csv", rushes(7, 30, 180)), "--cabs", 4, "--json", *options
     )
     assert result.code == 0, result.err
+    assert "3/3, comparing: shift 1 of" in result.err
     return json.loads(result.out), folder
 
 

@@ -180,7 +180,11 @@ def test_arrivals_are_scored_against_the_real_pickups(tiny):
 
 @pytest.mark.parametrize(
     ("change", "word"),
-    [({"job_id": None}, "job id"), ({"longitude": 50, "latitude": 10}, "swapping")],
+    [
+        ({"job_id": None}, "job id"),
+        ({"longitude": 50, "latitude": 10}, "swapping"),
+        ({"longitude": 0, "latitude": 0}, "from the model's area"),
+    ],
 )
 def test_a_bad_job_is_refused_and_changes_nothing(fleet, change, word):
     with pytest.raises(InputError, match=word):

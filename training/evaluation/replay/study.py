@@ -13,6 +13,7 @@ from scipy import stats
 from tqdm import tqdm
 
 from runtime import Predictor
+from runtime.commands import cli
 from runtime.core.arrays import Floats
 from runtime.dispatch.advice import Stands
 from runtime.dispatch.planning import EMPTY_WEIGHT
@@ -30,6 +31,7 @@ CAPS_S, QUEUE_WEIGHTS = (250, 400, 650, 1100), (0.012, 0.03, 0.06, 0.1, 0.16, 0.
 KM_PRICE_S = 180
 LOST_PRICE_S = 3600  # Only in tuning, where losing the far jobs would otherwise pay.
 LEAST_DAYS, _MOST_DAYS = 4, 365
+_SHIFTS_A_LINE = 10
 
 Figures = dict[str, Any]
 
@@ -102,8 +104,10 @@ class Study:
             try:
                 results = (pool.map if self.workers > 1 else map)(self.play, played, on_days)
                 bar = tqdm(results, title, len(played), unit="shift", leave=False, disable=None)
-                for outcome, contender in zip(bar, played, strict=True):
+                for done, (outcome, contender) in enumerate(zip(bar, played, strict=True)):
                     outcomes[contender].append(outcome)
+                    if bar.disable and done % _SHIFTS_A_LINE == 0:  # A log has no bar.
+                        cli.notice(f"{title}: shift {done + 1} of {len(played)}")
             finally:
                 pool.shutdown(cancel_futures=True)
         return outcomes
