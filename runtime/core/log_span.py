@@ -38,7 +38,7 @@ def moment_of_export(last_s: Floats, is_hired: Bools, earliest_s: float, gap_s: 
     trips_s, last_s = np.sort(last_s[is_hired]), np.sort(last_s)
     together = trips_s.searchsorted(trips_s, "right") - trips_s.searchsorted(trips_s - gap_s)
     later = len(last_s) - last_s.searchsorted(trips_s + gap_s, "right")
-    votes = together * ((later > 0) & (together > 2 * later) & (trips_s + gap_s >= earliest_s))
+    votes = together * ((later > 0) & (together > later) & (trips_s + gap_s >= earliest_s))
     return float(last_s[-1 - later[votes.argmax()] if votes.any() else -1])
 
 

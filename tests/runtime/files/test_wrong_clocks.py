@@ -39,6 +39,12 @@ def test_fast_clocks_make_no_other_trip_stale(tmp_path, length_s, fast):
     assert f"{len(fast)} cabs report after" in notes
 
 
+@pytest.mark.parametrize("hired", [0, 1])
+def test_two_trips_outvote_one_fast_clock(tmp_path, hired):
+    rows = driving("a", 0, 300) + driving("b", 0, 300) + driving("x", HOUR, HOUR + 300, hired)
+    assert [row["status"] for row in answers(tmp_path, rows)[0].values()] == ["ok"] * (2 + hired)
+
+
 def test_trips_that_fall_silent_while_another_cab_drives_on_are_stale(tmp_path):
     rows = [row for cab in "abcde" for row in driving(cab, 0, 300)] + driving("on", 0, HOUR)
     assert [row["status"] for row in answers(tmp_path, rows)[0].values()] == ["stale"] * 5 + ["ok"]
