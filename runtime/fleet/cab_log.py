@@ -110,9 +110,15 @@ class CabLog:
         self.origin, self._history = history.duty, None
         return history
 
-    def drop_fixes(self, first: int, stop: int) -> None:
-        self.track.drop(first, stop)
-        self._history = None
+    def make_way(self, time_s: float, area: Area) -> None:
+        """Drop the fix at that time. The first two readings of a new flag stay, just before it."""
+        track, self._history = self.track, None
+        for row in track.rows(time_s, time_s):
+            flag, before_s = track.flags[row], track.times[row - 1] if row else 0
+            track.drop(row, row + 1)
+            if flag and track.flags.count(flag, max(row - 2, 0), row) < 2:
+                track.has_blanks = True
+                track.insert(min(max(before_s + 0.001, time_s - 1), time_s), NOWHERE, flag, area)
 
     def keep_marks(self, marks: Iterable[Mark]) -> None:
         self.marks, self._history = {mark: self.marks[mark] for mark in marks}, None

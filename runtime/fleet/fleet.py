@@ -366,7 +366,7 @@ class Fleet:
         if time_s > received_s + FAST_CLOCK_S:
             # Without a time of receipt, this may be a stray in a replay, which the roster can tell.
             log = roster.log_for(taxi_id, time_s if received_at is None else received_s, clock_s)
-            time_s = dating.redated_s(log, time_s, received_s)
+            time_s = dating.redated_s(log, time_s, received_s, roster.area)
         else:
             log = roster.log_for(taxi_id, time_s, clock_s)
             if received_at is not None:

@@ -141,6 +141,48 @@ def test_a_fast_clock_is_judged_by_receipt_and_reported(fleet, clock, told_by, f
     assert fleet.cab(7, now=clock.now + 100).message is None
 
 
+@pytest.mark.parametrize("at_first_s", [HOUR_S + 300, 2 * HOUR_S, 11 * HOUR_S])
+def test_a_fast_clock_that_is_put_back_is_followed(fleet, clock, at_first_s):
+    for step, clock.now in enumerate(range(START, START + 300, 15)):
+        fast_s = at_first_s if step < 10 else HOUR_S
+        fleet.fix(7, time=clock.now + fast_s, occupied=step >= 10, **east(0.1 * step))
+    cab = fleet.cab(7, now=clock.now)
+    assert (cab.state, cab.as_of) == ("busy", clock.now)
+
+
+def test_a_fare_in_a_fast_clocks_backlog_ends_its_job(fleet, clock):
+    fleet.sent(7, time=START, job_id="a", **HERE)
+    clock.now += 900
+    drive(fleet, 7, "00" + "1" * 50 + "00", start=START + HOUR_S)
+    cab = fleet.cab(7, now=clock.now)
+    assert (cab.state, cab.longitude) == ("idle", east(53 * 0.15)["longitude"])
+
+
+def test_a_fast_clocks_trip_start_may_come_again_much_later(fleet, clock):
+    for clock.now in range(START, START + 2 * HOUR_S, 60):
+        fleet.fix(7, time=clock.now + HOUR_S, **HERE)
+        if clock.now in (START + 300, START + 1500):
+            fleet.trip_started(7, time=START + 300 + HOUR_S)
+        if clock.now == START + 900:
+            fleet.trip_ended(7, time=clock.now + HOUR_S)
+        assert clock.now < START + 900 or fleet.states(now=clock.now) == {"7": "idle"}
+
+
+def test_a_clock_that_was_put_right_moves_no_planned_event(fleet, clock):
+    for fast_s, clock.now in (HOUR_S, START), (0, START + 60):
+        fleet.fix(7, time=clock.now + fast_s, occupied=False, **HERE)
+    fleet.off_duty(7, time=clock.now + 3000)
+    assert fleet.states(now=clock.now) == {"7": "idle"}
+
+
+@pytest.mark.parametrize(("paying_s", "state"), [(60, "idle"), (240, "idle"), (600, "stale")])
+def test_a_parked_position_outlasts_the_paying(fleet, clock, paying_s, state):
+    parked_s = drive(fleet, 7, "11", start=START - 15)
+    for clock.now in range(START + paying_s, START + 1500, 60):
+        fleet.fix(7, time=clock.now, measured_at=parked_s, occupied=False, **east(0.15))
+    assert fleet.states(now=clock.now) == {"7": state}
+
+
 def test_a_fix_is_judged_by_its_own_time_of_receipt(tiny):
     fleet = Fleet(tiny)
     fleet.fix(7, time=START + HOUR_S, received_at=START, occupied=False, **HERE)
