@@ -640,18 +640,18 @@ def encoded(model: Spec, trips: Trips) -> tuple[dict[str, Any], Ints]:
 
 def packed(trips: Iterable[Trip], **columns: Any) -> Trips:
     """The traces and times of `trips` as arrays. One that cannot be read is left with no fixes."""
-    trace, problems, has_times = Trace(GLOBE, 1.0), {}, False
+    trace, problems, is_timed = Trace(GLOBE, 1.0), {}, []
     traces: list[Floats] = []
     for trip in trips:
         try:
             trace.read(trip)
         except BadTripError as error:
             problems[len(traces)], trace.count = error.problem, 0
-        traces.append(fixes := trace.fixes().copy())
-        if trip.times is None:
-            fixes[:, 2] = nan
-        has_times = has_times or trip.times is not None
-    whole = joined(traces, has_times, **columns)
+        traces.append(trace.fixes().copy("K"))
+        is_timed.append(trip.times is not None)
+    whole = joined(traces, any(is_timed), **columns)
+    if whole.times is not None:
+        whole.times[~np.repeat(is_timed, whole.lengths)] = nan
     whole.problems |= problems
     return whole
 
@@ -659,8 +659,8 @@ def packed(trips: Iterable[Trip], **columns: Any) -> Trips:
 def joined(traces: list[Floats], has_times: bool, **columns: Any) -> Trips:
     """From what `Trace.fixes` gave for each trip."""
     fixes = np.concatenate([np.empty((0, 3)), *traces])
-    times = fixes[:, 2].copy() if has_times else None
-    return Trips(fixes[:, :2].copy(), [len(each) for each in traces], times=times, **columns)
+    points, times = np.column_stack(fixes.T[:2]), fixes[:, 2].copy() if has_times else None
+    return Trips(points, [len(each) for each in traces], times=times, **columns)
 
 
 def _row_of(label: object, known: Vocabulary) -> int:
