@@ -24,9 +24,8 @@ def folder(tmp_path, monkeypatch):
         (tmp_path / name).symlink_to(ROOT / name)
     (tmp_path / "city.onnx").write_bytes(TINY_MODEL.read_bytes())
     later = city.simulate(120, 1)
-    for row, trip in enumerate(
-        later
-    ):  # A quarter of an hour on each of six days is quick to replay.
+    # A quarter of an hour on each of six days is quick to replay.
+    for row, trip in enumerate(later):
         trip.start_time = city.FIRST_START + (30 + row // 20) * 86_400 + 45 * (row % 20)
     city.write_rows(tmp_path / "log.csv", city.fix_rows(city.simulate(150)))
     city.write_rows(tmp_path / "later.csv", city.fix_rows(later))

@@ -18,12 +18,11 @@ NEW_PLACES_KM = np.roll(city.PLACES_KM, 5, axis=0)
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals")
 def test_archive_refresh_compare_switch_and_switch_back(tmp_path):
     folder, run = tmp_path / "trips", tmp_path / "run"
-    first_run, links = TINY_MODEL.parent, (tmp_path / "serving", tmp_path / "candidate")
-    model, candidate = (link / TINY_MODEL.name for link in links)
-    for link in links:
-        link.symlink_to(first_run)
-    options = "--model", model, "--shadow", candidate, "--archive", folder, "--archive-callers"
-    options += "--state", tmp_path / "fleet.db"
+    first_run, serving, candidate = TINY_MODEL.parent, tmp_path / "serving", tmp_path / "candidate"
+    serving.symlink_to(first_run)
+    candidate.symlink_to(first_run)
+    options = "--model", serving / TINY_MODEL.name, "--shadow", candidate / TINY_MODEL.name
+    options += "--archive", folder, "--archive-callers", "--state", tmp_path / "fleet.db"
     now = city.FIRST_START + 30 * 86_400
 
     def stats_after(count, places_km=NEW_PLACES_KM):
@@ -49,7 +48,7 @@ def test_archive_refresh_compare_switch_and_switch_back(tmp_path):
 
     with Service(*options) as service:
         days = sorted(folder.glob("trips-*"))[-2:]
-        refresh = "--init", links[0], "--out", run, "--prefixes", 150_000
+        refresh = "--init", serving, "--out", run, "--prefixes", 150_000
         newer = run / TINY_MODEL.name
         for step in (
             ("training.train", folder, *refresh),
@@ -59,7 +58,7 @@ def test_archive_refresh_compare_switch_and_switch_back(tmp_path):
         ):
             result = command(*step)
             assert result.code == 0, result.err
-        service.wait_for("in the shadow", relink(links[1], run))
+        service.wait_for("in the shadow", relink(candidate, run))
         assert stats_after(0)["shadow"]["verdict"] == "too_few_trips"  # It has learnt the rest.
 
         stats = stats_after(300)
@@ -68,7 +67,7 @@ def test_archive_refresh_compare_switch_and_switch_back(tmp_path):
         assert shadow["difference_low_m"] < shadow["difference_m"] < shadow["difference_high_m"] < 0
 
         for source, state in ((run, "fine"), (first_run, "retrain")):
-            relink(links[0], source)
+            relink(serving, source)
             stats = stats_after(50)
             assert stats["model_state"] == state
             assert (stats["model"]["id"] == shadow["model_id"]) == (state == "fine")

@@ -658,9 +658,9 @@ def packed(trips: Iterable[Trip], **columns: Any) -> Trips:
 
 def joined(traces: list[Floats], has_times: bool, **columns: Any) -> Trips:
     """From what `Trace.fixes` gave for each trip."""
-    fixes = np.concatenate([np.empty((0, 3)), *traces])
-    points, times = np.column_stack([*fixes.T[:2]]), fixes[:, 2].copy() if has_times else None
-    return Trips(points, [len(each) for each in traces], times=times, **columns)
+    longitudes, latitudes, times = np.concatenate([np.empty((0, 3)), *traces]).T
+    points, lengths = np.column_stack([longitudes, latitudes]), [len(each) for each in traces]
+    return Trips(points, lengths, times=times.copy() if has_times else None, **columns)
 
 
 def _row_of(label: object, known: Vocabulary) -> int:

@@ -27,20 +27,17 @@ def redated_s(log: CabLog, time_s: float, received_s: float, area: Area) -> floa
         if received_s == latest_s and behind_s:  # Of one batch, the last stands.
             log.make_way(latest_s, area)
     log.fast_clock = received_s, time_s - received_s
-    _redate_marks(log, received_s, time_s - received_s)
+    redate_marks(log, received_s)
     return received_s
 
 
 def redate_marks(log: CabLog, clock_s: float) -> None:
-    """For as long as no later fix has shown the clock to be right."""
-    if log.fast_clock:
-        latest_s, ahead_s = log.fast_clock
-        if abs(clock_s - latest_s) < _SAME_CLOCK_S and not log.track.rows(latest_s + 1, clock_s):
-            _redate_marks(log, clock_s, ahead_s)
-
-
-def _redate_marks(log: CabLog, clock_s: float, ahead_s: float) -> None:
     """Those that the same bad clock dated. A change of duty may be planned, but no trip is."""
+    if not log.fast_clock:
+        return
+    latest_s, ahead_s = log.fast_clock
+    if abs(clock_s - latest_s) >= _SAME_CLOCK_S or log.track.rows(latest_s + 1, clock_s):
+        return  # That was long ago, or a later fix has shown the clock to be right.
     for mark in list(log.marks):
         least_s = 0 if mark.kind in (START, END) else ahead_s - _MARKS_WITHIN_S
         if max(least_s, FAST_CLOCK_S) < mark.time_s - clock_s <= ahead_s + FAST_CLOCK_S:
